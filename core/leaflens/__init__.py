@@ -1,0 +1,37 @@
+"""Name a leaf's disease, and show where the models looked.
+
+>>> import leaflens
+>>> leaflens.diagnose("leaf.jpg").label  # doctest: +SKIP
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from leaflens.errors import LeafLensError
+
+if TYPE_CHECKING:
+    from leaflens.diagnosis import Diagnosis, diagnose
+    from leaflens.models.model import Model, load_model
+
+__all__ = ["Diagnosis", "LeafLensError", "Model", "diagnose", "load_model"]
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+# These import torch, which takes seconds. `leaflens --help` and the page's first paint do not wait.
+_LAZY = {
+    "Diagnosis": "leaflens.diagnosis",
+    "diagnose": "leaflens.diagnosis",
+    "Model": "leaflens.models.model",
+    "load_model": "leaflens.models.model",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'leaflens' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

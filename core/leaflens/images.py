@@ -1,0 +1,159 @@
+"""Bytes to an upright sRGB picture. This is the only place that decodes a photo."""
+
+import io
+import struct
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+
+from leaflens.errors import PhotoError
+
+MAX_BYTES = 100_000_000
+MAX_JPEG_PIXELS = 210_000_000  # JPEG is decoded at a fraction of its size; the others are not.
+MAX_OTHER_PIXELS = 70_000_000
+WORKING_SIDE = 512
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif"}
+    | {".heic", ".heif", ".hif", ".tif", ".tiff", ".bmp", ".gif"}
+)
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_TOO_MANY_PIXELS = (
+    f"is past the limit of {MAX_JPEG_PIXELS // 10**6} megapixels for JPEG and "
+    f"{MAX_OTHER_PIXELS // 10**6} for other formats. Save a smaller copy."
+)
+
+pillow_heif.register_heif_opener(thumbnails=False)
+Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS
+warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
+
+
+def read_bytes(path: Path) -> bytes:
+    """A photo file's bytes. One past the limit is refused without being read."""
+    try:
+        _check_length(path.stat().st_size, str(path))
+        if path.is_dir():
+            raise PhotoError(f"{path} is a folder with no photo to read. Choose a photo.")
+        if not path.is_file():
+            raise PhotoError(f"{path} is not a file. Choose a photo.")
+        return path.read_bytes()
+    except OSError as error:
+        raise PhotoError(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
+
+
+def load(path: Path) -> Image.Image:
+    """Decode the photo in a file."""
+    return decode(read_bytes(path), str(path))
+
+
+def decode(data: bytes, name: str, side: int = WORKING_SIDE) -> Image.Image:
+    """The first frame as a viewer shows it: upright, sRGB, 8 bits, on white, without metadata.
+
+    A large photo is shrunk by a whole factor that leaves its shorter side at `side` pixels or more.
+    """
+    _check_length(len(data), name)
+    if not data:
+        raise PhotoError(f"{name} is empty (0 bytes). Copy it from the camera again.")
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            limit = MAX_JPEG_PIXELS if image.format in ("JPEG", "MPO") else MAX_OTHER_PIXELS
+            if image.width * image.height > limit:
+                raise Image.DecompressionBombError
+            image.draft(None, (side, side))
+            image.load()
+            return _as_shown(image, side)
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise PhotoError(f"{name} {_TOO_MANY_PIXELS}") from error
+    except UnidentifiedImageError as error:
+        raise PhotoError(
+            f"{name} is not a photo, or is too damaged to be recognised as one. "
+            "Use JPEG, PNG, HEIC, WebP, AVIF, TIFF, BMP or GIF."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise PhotoError(
+            f"{name} is cut off or damaged ({str(error).strip()}). Copy it from the camera again."
+        ) from error
+
+
+def from_picture(picture: Image.Image) -> Image.Image:
+    """Treat a picture that is already in memory as `decode` treats a file."""
+    picture.load()
+    return _as_shown(picture, WORKING_SIDE)
+
+
+def load_mask(path: Path) -> Image.Image:
+    """A mask file as a grey picture: 255 inside and 0 outside."""
+    return load(path).convert("L").point(lambda level: 255 * (level > 127))
+
+
+def fit(image: Image.Image, longest: int) -> Image.Image:
+    """The picture in its own shape, shrunk if a side is over `longest` pixels."""
+    if max(image.size) <= longest:
+        return image
+    return image.resize(scaled(image.size, longest), Image.Resampling.BICUBIC)
+
+
+def scaled(size: tuple[int, int], longest: int) -> tuple[int, int]:
+    """The (width, height) of that shape whose longer side is `longest`."""
+    factor = longest / max(size)
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
+
+
+def _check_length(length: int, name: str) -> None:
+    if length > MAX_BYTES:
+        raise PhotoError(
+            f"{name} is past the limit of {MAX_BYTES // 10**6} MB for a photo. Save a smaller copy."
+        )
+
+
+def _as_shown(source: Image.Image, side: int) -> Image.Image:
+    turn = None
+    with suppress(SyntaxError, struct.error):  # Viewers ignore damaged EXIF.
+        turn = _TURNS.get(source.getexif().get(ExifTags.Base.Orientation, 1))
+    image = _eight_bit(source)
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode not in ("RGB", "L", "CMYK"):
+        image = image.convert("RGB")
+    image = image.reduce(max(1, min(image.size) // side))
+    alpha = image.getchannel("A") if image.mode == "RGBA" else None
+    image = _srgb(image, source.info.get("icc_profile"))
+    if alpha is not None:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    image.info = {}
+    return image if turn is None else image.transpose(turn)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Pillow narrows deep colour itself, but clips deep grey to white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    white = max(1.0 if image.mode == "F" else 65535.0, float(levels.max()))
+    return Image.fromarray((levels.clip(0) * (255 / white)).round().astype(np.uint8))
+
+
+def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile:
+        # Viewers ignore a profile that is damaged, or that does not fit the pixels.
+        with suppress(ImageCms.PyCMSError):
+            target = ImageCms.createProfile("sRGB")
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), target, outputMode="RGB")
+                or image
+            )
+    return image.convert("RGB")

@@ -1,0 +1,44 @@
+"""Where things are kept, and how a file is put there safely."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    """The workspace: `LEAFLENS_HOME`, else the platform's user data folder."""
+    chosen = os.environ.get("LEAFLENS_HOME")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("leaflens", False)
+
+
+def cache() -> Path:
+    """The part of the workspace that can be deleted, because all of it can be made again."""
+    return home() / "cache"
+
+
+def assets() -> Path:
+    """What the package ships."""
+    return Path(str(files("leaflens_assets")))
+
+
+def reference_data() -> Path | None:
+    """The local copy of the reference data that `LEAFLENS_DATA` names, if it names one."""
+    chosen = os.environ.get("LEAFLENS_DATA")
+    return Path(chosen).expanduser().resolve() if chosen else None
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `target` only once it is whole."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,22 @@
+"""How long work reports on itself, whoever is listening."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+Progress = Callable[[str, int, int], None]
+"""Called with (stage, units done, units in all)."""
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """The listener for callers who do not want progress."""
+
+
+def tracked(things: Sequence[T], stage: str, progress: Progress) -> Iterator[T]:
+    """Yield each thing, reporting before the first and after every one."""
+    if things:
+        progress(stage, 0, len(things))
+    for done, thing in enumerate(things, 1):
+        yield thing
+        progress(stage, done, len(things))

@@ -1,0 +1,144 @@
+"""Files, servers and commands that the tests share."""
+
+import csv
+import hashlib
+import io
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from leaflens.data import drawn
+
+LEAFLENS = [sys.executable, "-m", "leaflens_app"]
+LABELS = {"blotch": "ringed blotches", "healthy": "no lesions", "rust": "orange spots"}
+TINY_RECIPES = {
+    "seq_rnn": """
+        architecture = "seq_rnn"
+        backbone = "vit_small_patch14_reg4_dinov2.lvd142m"
+        size = 70
+        check_size = 70
+        steps = 60
+        batch = 12
+        learning_rate = 5e-3
+        transplant = 0.2
+        evidence = 0.3
+        int8 = true
+        seq_rnn = { layers = [4, 12], projection = 32, window = 3, stride = 2, hidden = 16 }
+        augmentation = { min_area = 0.8, colour = 0.1, background = 0.5, camera = 0.2 }
+    """,
+    "cnn": """
+        architecture = "cnn"
+        backbone = "resnet18.a1_in1k"
+        size = 64
+        check_size = 70
+        steps = 12
+        batch = 8
+        learning_rate = 1e-3
+        validations = 2
+    """,
+}
+
+
+def encoded(picture, kind="PNG", **options):
+    saved = io.BytesIO()
+    picture.save(saved, kind, **options)
+    return saved.getvalue()
+
+
+@cache
+def leaf(symptom="orange spots", seed=0, size=(640, 480)):
+    return drawn.draw(symptom, seed, size)
+
+
+def write_collection(root, url=""):
+    """Drawn leaves laid out like the reference data: 8 train, 4 val and 1 test of each label."""
+    rows = []
+    for number, (label, symptom) in enumerate(LABELS.items()):
+        for index, split in enumerate(["train"] * 8 + ["val"] * 4 + ["test"]):
+            drawing = drawn.draw(symptom, 100 * number + index, (128, 96))
+            data, path = encoded(drawing.picture, "JPEG", quality=92), f"{label}-{index}.jpg"
+            (root / path).write_bytes(data)
+            Image.fromarray(drawing.leaf_mask).save(root / f"{path}.png")
+            rows.append(
+                {
+                    "path": path,
+                    "crop": "quince" if index % 4 == 3 else "pear",
+                    "label": label,
+                    "domain": "lab" if index % 2 else "field",
+                    "split": split,
+                    "group": path,
+                    "leaf_mask": f"{path}.png" if index % 2 else "",
+                    "url": f"{url}/{path}",
+                    "sha256": hashlib.sha256(data).hexdigest(),
+                }
+            )
+    with (root / "reference.csv").open("w", newline="", encoding="utf-8") as stream:
+        table = csv.DictWriter(stream, rows[0])
+        table.writeheader()
+        table.writerows(rows)
+    (root / "not_leaf" / "val").mkdir(parents=True)
+    for seed in range(4):
+        blocks = np.random.default_rng(seed).integers(0, 255, (4, 4, 3), np.uint8)
+        Image.fromarray(blocks).resize((96, 96), 0).save(root / "not_leaf/val" / f"{seed}.png")
+    return root
+
+
+def command(*arguments, cwd=None, **environment):
+    return subprocess.run(
+        [*LEAFLENS, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def no_network():
+    """An environment in which every download meets a closed port on this machine."""
+    closed = f"http://127.0.0.1:{free_port()}"
+    proxies = dict.fromkeys(("HTTPS_PROXY", "https_proxy"), closed)
+    return proxies | {"HF_ENDPOINT": closed, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+
+
+# Streamlit looks up this machine's addresses when it meets a foreign origin. If the guard ever
+# let one through, the test must fail without anything going out.
+_SERVE = """
+from streamlit import net_util
+net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+from leaflens_app.cli import main
+main()
+"""
+
+
+@contextmanager
+def serving(cwd, **environment):
+    """Yield the address of a dashboard started in `cwd`."""
+    port = free_port()
+    arguments = [sys.executable, "-c", _SERVE, "--no-browser", "--port", str(port)]
+    process = subprocess.Popen(arguments, cwd=cwd, env=os.environ | environment)
+    url = f"http://127.0.0.1:{port}"
+    try:
+        for _ in range(600):
+            assert process.poll() is None, "the server stopped"
+            with suppress(OSError):
+                urllib.request.urlopen(f"{url}/_stcore/health").close()
+                break
+            time.sleep(0.1)
+        yield url
+    finally:
+        process.kill()
+        process.wait()
