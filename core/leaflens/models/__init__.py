@@ -1,0 +1,1 @@
+"""The networks, the saved-model format and the store."""

@@ -1,0 +1,182 @@
+"""Pretrained networks as sources of feature maps: any timm CNN or ViT, or a torchvision CNN."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any, cast
+
+import timm
+import torch
+import torchvision
+from timm.models import VisionTransformer
+from torch import Tensor, nn
+
+from leaflens.errors import DownloadError, ModelError
+from leaflens.models import runtime
+from leaflens.models.card import Preprocessing
+from leaflens.models.hub import weights_file
+
+TORCHVISION_PREFIX = "torchvision/"
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+
+@dataclass(frozen=True)
+class Features:
+    """One forward pass."""
+
+    maps: tuple[Tensor, ...]
+    """(B, H, W, C) for every stage."""
+    output: Tensor
+    """(B, D): the logits of a network with a classifier, else its summary of the photo."""
+
+    def stage(self, layer: int) -> Tensor:
+        """One stage, counted from 1, or back from -1."""
+        count = len(self.maps)
+        if not 0 < abs(layer) <= count:
+            raise ModelError(f"The backbone has no stage {layer}. Choose one from 1 to {count}.")
+        return self.maps[layer - 1 if layer > 0 else layer]
+
+    def joined(self, layers: Sequence[int]) -> Tensor:
+        """δ: stages of one resolution, joined along C."""
+        if len({self.stage(layer).shape[1:3] for layer in layers}) > 1:
+            raise ModelError(f"The stages {layers} differ in size. Choose ones that are alike.")
+        return torch.cat([self.stage(layer) for layer in layers], -1)
+
+
+class Backbone(nn.Module):
+    """A network that takes pixels in 0..1, and also returns its stages' feature maps.
+
+    A ViT's stages are its blocks. A CNN's are the last activations at each resolution, so
+    -1 is its last convolutional layer and -2 is the 14 x 14 one at 224 px.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, net: nn.Module, preprocessing: Preprocessing) -> None:
+        super().__init__()
+        self.net = net
+        self.preprocessing = preprocessing
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(preprocessing, name)).view(3, 1, 1)
+            self.register_buffer(name, values, persistent=False)
+        self._hooks = threading.Lock()
+        self._stages = [] if isinstance(net, VisionTransformer) else self._find_stages()
+
+    def forward(self, pixels: Tensor) -> Features:
+        """Run (B, 3, S, S) pixels."""
+        inputs = (pixels - self.mean) / self.std
+        if isinstance(self.net, VisionTransformer):
+            passed = self.net.forward_intermediates(inputs, norm=True, output_fmt="NLC")
+            tokens, maps = cast(tuple[Tensor, list[Tensor]], passed)
+            grid = self.net.patch_embed.dynamic_feat_size(inputs.shape[-2:])
+            return Features(
+                tuple(m.unflatten(1, grid) for m in maps), self.net.forward_head(tokens)
+            )
+        found, output = self._run_tapped(inputs, dict(enumerate(self._stages)))
+        return Features(tuple(found[s].permute(0, 2, 3, 1) for s in sorted(found)), output)
+
+    def channels(self, layers: Sequence[int]) -> int:
+        """C of these stages joined."""
+        size = self.preprocessing.size
+        with torch.no_grad(), runtime.mixed_precision():
+            return int(self(self.mean.expand(1, 3, size, size)).joined(layers).shape[-1])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the weights when first asked for, which keys what is cached from them."""
+        state = hashlib.sha256()
+        for tensor in self.state_dict().values():
+            state.update(tensor.float().cpu().numpy().tobytes())
+        return state.hexdigest()
+
+    def _run_tapped(
+        self, inputs: Tensor, taps: dict[int, nn.Module]
+    ) -> tuple[dict[int, Tensor], Tensor]:
+        """Outputs of the tapped modules, in the order that they finished, and the network's."""
+        found: dict[int, Tensor] = {}
+
+        def keep(key: int, module: nn.Module, args: object, output: Tensor) -> None:
+            found.pop(key, None)
+            found[key] = output
+
+        with self._hooks, ExitStack() as hooks:  # Another thread's pass would fire these hooks too.
+            for key, module in taps.items():
+                hooks.enter_context(module.register_forward_hook(partial(keep, key)))
+            return found, self.net(inputs)
+
+    def _find_stages(self) -> list[nn.Module]:
+        names, modules = zip(*self.net.eval().named_modules(), strict=True)
+        size = self.preprocessing.size
+        with torch.no_grad():
+            outputs, _ = self._run_tapped(torch.zeros(1, 3, size, size), dict(enumerate(modules)))
+        # At each resolution the outermost module wins, and then the latest. An inner one may be
+        # just a branch of the block that shrinks the map.
+        last_at = {
+            out.shape[-1]: modules[key]
+            for key, out in sorted(outputs.items(), key=lambda pair: -names[pair[0]].count("."))
+            if isinstance(out, Tensor) and out.ndim == 4 and out.shape[-1] == out.shape[-2] > 1
+        }
+        return [last_at[side] for side in sorted(last_at, reverse=True)]
+
+
+def build(name: str, size: int, *, classes: int = 0, pretrained: bool = True) -> Backbone:
+    """The named network, with a new classifier of `classes` outputs, or with none."""
+    if name.startswith(TORCHVISION_PREFIX):
+        net = _torchvision(name.removeprefix(TORCHVISION_PREFIX), classes, pretrained)
+        return Backbone(net, Preprocessing(size=size, **_IMAGENET))
+    net = _timm(name, classes, pretrained)
+    config = timm.data.resolve_model_data_config(net)
+    return Backbone(net, Preprocessing(size=size, mean=config["mean"], std=config["std"]))
+
+
+@lru_cache(maxsize=3)
+def frozen(name: str) -> Backbone:
+    """The one shared copy of a pretrained network that is never trained here."""
+    backbone = build(name, 224).requires_grad_(False).eval().to(runtime.device())
+    if runtime.has_bfloat16():
+        for module in backbone.modules():
+            if isinstance(module, nn.Linear):  # Else autocast converts the weights on every pass.
+                module.bfloat16()
+    return backbone
+
+
+def _timm(name: str, classes: int, pretrained: bool) -> nn.Module:
+    if not timm.is_model(name):
+        raise ModelError(f"There is no backbone named {name}. Use a name from timm.list_models().")
+    options: dict[str, Any] = {"num_classes": classes}
+    if timm.models.is_model_in_modules(name, ["vision_transformer"]):
+        options["dynamic_img_size"] = True
+    if pretrained:
+        options["pretrained_cfg_overlay"] = {"file": str(weights_file(name)), "custom_load": False}
+    return timm.create_model(name, pretrained=pretrained, **options)
+
+
+def _torchvision(name: str, classes: int, pretrained: bool) -> nn.Module:
+    if name not in torchvision.models.list_models(torchvision.models):
+        raise ModelError(f"torchvision has no classifier named {name}. Check the spelling.")
+    options: dict[str, object] = {}
+    if name in ("googlenet", "inception_v3"):  # The same input transform with or without weights.
+        options = {"transform_input": True, "init_weights": False}
+    try:
+        net: nn.Module = torchvision.models.get_model(
+            name, weights="DEFAULT" if pretrained else None, **options
+        )
+    except OSError as error:
+        raise DownloadError(
+            f"The weights of torchvision's {name} could not be downloaded. "
+            "Connect to the internet and try again."
+        ) from error
+    for branch in ("aux1", "aux2", "AuxLogits"):
+        if hasattr(net, branch):
+            setattr(net, branch, None)
+            setattr(net, "aux_logits", False)  # noqa: B010
+    linears = [(path, m) for path, m in net.named_modules() if isinstance(m, nn.Linear)]
+    if not linears:
+        raise ModelError(f"torchvision's {name} does not end in a linear layer. Choose another.")
+    path, last = linears[-1]
+    net.set_submodule(path, nn.Linear(last.in_features, classes) if classes else nn.Identity())
+    return net

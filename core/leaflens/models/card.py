@@ -1,0 +1,103 @@
+"""`model.json`: everything about a model but its weights. Reading one does not need torch."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt
+
+FORMAT_VERSION = 1
+
+Architecture = Literal["cnn", "seq_rnn"]
+ARCHITECTURE_NAMES: dict[Architecture, str] = {"cnn": "CNN", "seq_rnn": "Seq-RNN"}
+DINOV2_SMALL = "vit_small_patch14_reg4_dinov2.lvd142m"
+MODEL_PREFIX = "model:"
+HEALTHY = "healthy"
+_BACKBONE_NAMES = {
+    DINOV2_SMALL: "DINOv2-S",
+    "resnet18.a1_in1k": "ResNet-18",
+    "inception_v3.tv_in1k": "Inception-V3",
+    "torchvision/googlenet": "GoogLeNet",
+}
+
+
+class Record(BaseModel):
+    """Frozen settings that refuse a misspelt key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Preprocessing(Record):
+    """A photo is stretched to `size` pixels a side, scaled to 0..1 and standardised."""
+
+    size: PositiveInt
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+
+class SeqRnnSettings(Record):
+    """The Seq-RNN's shape. The defaults are those of Lee et al."""
+
+    layers: tuple[int, ...] = Field(default=(-2,), min_length=1)
+    """The backbone stages joined into δ, counted from 1, or back from -1."""
+    projection: PositiveInt | None = None
+    """Standardise δ and project it to this many channels first."""
+    window: PositiveInt = 8
+    stride: PositiveInt = 1
+    order: Literal["snake", "raster"] = "snake"
+    attention_width: PositiveInt | None = None
+    """The columns of W_δ and W_h; by default C."""
+    hidden: PositiveInt = 200
+    readout: Literal["final", "mean"] = "final"
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    combine: Literal["score", "weight"] = "score"
+    """How the steps become one map: see `explain.attention.combine`."""
+
+
+class Calibration(Record):
+    """What `val` taught about when to believe the model: see `models.calibration`."""
+
+    backbone: str
+    """The general-purpose network that compares a photo with the training photos."""
+    size: PositiveInt
+    log_temperature: float
+    slope: float
+    min_confidence: float
+    min_familiarity: float
+    min_leafness: float | None
+    """None when `val` had no photos without a leaf: the shipped default's check then stands in."""
+
+
+class Score(Record):
+    """Top-1 on one domain."""
+
+    domain: str
+    n: int
+    correct: int
+
+    def __str__(self) -> str:
+        return f"{self.domain} {self.correct / self.n:.1%} of {self.n}".strip()
+
+
+class Card(Record):
+    """One model's record."""
+
+    format_version: int = FORMAT_VERSION
+    architecture: Architecture
+    backbone: str
+    """A timm name, `torchvision/NAME`, or `model:NAME` for a CNN in the store."""
+    preprocessing: Preprocessing
+    seq_rnn: SeqRnnSettings | None = None
+    labels: tuple[str, ...]
+    crops: tuple[str, ...]
+    domains: tuple[str, ...]
+    collection: str
+    recipe: dict[str, JsonValue]
+    seed: int
+    calibration: Calibration
+    validation: tuple[Score, ...]
+    licence: str
+
+    @property
+    def title(self) -> str:
+        """The kind of model and its backbone, as people know them."""
+        backbone = _BACKBONE_NAMES.get(self.backbone, self.backbone.replace(MODEL_PREFIX, "model "))
+        return f"{ARCHITECTURE_NAMES[self.architecture]} on {backbone}"

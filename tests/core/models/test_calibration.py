@@ -1,0 +1,36 @@
+import math
+
+import pytest
+import torch
+
+from leaflens.models import calibration
+
+
+def test_likeness_is_the_mean_cosine_of_the_five_nearest():
+    embeddings = torch.tensor([[1.0, 0]] * 3 + [[0.6, 0.8]] * 2 + [[0, 1.0]] * 4)
+    gallery = calibration.Gallery(embeddings, torch.tensor([0] * 4 + [1] * 5))
+    assert gallery.likeness(torch.tensor([7.0, 0])) == pytest.approx((3 + 1.2) / 5)
+    assert gallery.likeness(torch.tensor([7.0, 0]), label=1) == pytest.approx(0.6 / 5)
+
+
+def test_the_fit_finds_the_temperature_that_made_the_labels():
+    torch.manual_seed(0)
+    logits, familiarity = 4 * torch.randn(20_000, 5), torch.rand(20_000)
+    true = logits / torch.exp(-0.3 + 1.2 * (1 - familiarity))[:, None]
+    labels = torch.multinomial(true.softmax(1), 1)[:, 0]
+    fitted = calibration.fit_temperature(logits, labels, familiarity, ["a", "b"] * 10_000)
+    assert fitted == pytest.approx((-0.3, 1.2), abs=0.1)
+
+
+def test_a_val_without_mistakes_gives_a_finite_temperature():
+    a, b = calibration.fit_temperature(3 * torch.eye(3), torch.arange(3), torch.ones(3), "aaa")
+    assert 0.2 < math.exp(a) < 1
+    assert b == pytest.approx(0, abs=1e-3)
+
+
+def test_the_hardest_domain_sets_the_confidence_threshold():
+    confidence = torch.tensor([0.99] * 20 + [0.605, 0.705, 0.9, 0.95])
+    right = torch.tensor([True] * 20 + [True, False, True, True])
+    domains = ["lab"] * 20 + ["field"] * 4
+    assert calibration.confidence_threshold(confidence, right, domains, 0.9) == 0.71
+    assert calibration.confidence_threshold(confidence, ~right, domains, 0.9) == 1
