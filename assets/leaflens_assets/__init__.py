@@ -1,0 +1,1 @@
+"""Shipped models and the list of reference photos."""

@@ -1,0 +1,1 @@
+"""Collections of photos, the reference download, augmentation and drawn leaves."""

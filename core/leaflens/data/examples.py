@@ -1,0 +1,56 @@
+"""Leaves to try: real test photos when they can be had, and drawn ones otherwise."""
+
+from dataclasses import dataclass
+
+from PIL import Image
+
+from leaflens.data import drawn, reference
+from leaflens.data.collection import Item
+
+# Chosen by eye, for one clear leaf each, and not by what any model says of them.
+_REAL = (
+    "plantdoc/test/grape leaf black rot/grape leaf black rot (2).jpg",
+    "plantdoc/test/Apple rust leaf/Apple rust leaf (10).jpg",
+    "plantdoc/test/Potato leaf late blight/Potato leaf late blight (2).jpg",
+    "plantdoc/test/Tomato Septoria leaf spot/Tomato Septoria leaf spot (11).jpg",
+    "plantdoc/test/Corn Gray leaf spot/Corn Gray leaf spot (3).jpg",
+    "plantdoc/test/grape leaf/grape leaf (11).jpg",
+)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A picture, and what to say of it."""
+
+    title: str
+    note: str
+    picture: Image.Image
+    drawn: bool
+
+
+def real_items() -> list[Item]:
+    """The reference photos that serve as examples, whether or not they are here yet."""
+    items = {item.path: item for item in reference.load().items}
+    return [items[path] for path in _REAL if path in items]
+
+
+def real(items: tuple[Item, ...]) -> list[Example]:
+    """Those of the items that are on this computer. Nothing is downloaded."""
+    return [
+        Example(
+            f"{item.crop.capitalize()}, {item.label}",
+            f"A test photo from PlantDoc (CC BY 4.0), labelled there as {item.label}.",
+            item.picture(),
+            drawn=False,
+        )
+        for item in items
+        if item.file.exists()
+    ]
+
+
+def drawings() -> list[Example]:
+    """One drawn leaf for each symptom."""
+    return [
+        Example(f"Drawn: {name}", "Not a photo.", drawn.draw(name, seed).picture, drawn=True)
+        for seed, name in enumerate(drawn.SYMPTOMS)
+    ]

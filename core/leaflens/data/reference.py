@@ -1,0 +1,74 @@
+"""The built-in collection: PlantVillage lab photos and PlantDoc field photos."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+
+from leaflens import paths
+from leaflens.data.collection import Collection, Item
+from leaflens.data.download import UnreachableError
+from leaflens.errors import DataError, DownloadError
+from leaflens.progress import Progress, silent, tracked
+
+NAME = "reference"
+LICENCE = "CC BY-SA 4.0; trained on PlantVillage (CC BY-SA 3.0) and PlantDoc (CC BY 4.0)"
+_CONNECTIONS = 8
+
+
+def load() -> Collection:
+    """Read from `LEAFLENS_DATA` when it is set. Otherwise each photo downloads when first used."""
+    root = paths.reference_data()
+    if root and not (root / "reference.csv").is_file():
+        raise DataError(
+            f"LEAFLENS_DATA names {root}, which has no reference.csv. "
+            "Point it at the reference data, or unset it to download the photos."
+        )
+    source = root / "reference.csv" if root else paths.assets() / "reference.csv.xz"
+    rows = pd.read_csv(source, dtype=str, keep_default_na=False).to_dict("records")
+    downloads = paths.cache() / "photos"
+    items = [
+        Item(
+            **{key: row[key] for key in ("path", "sha256", "label", "crop", "domain", "split")},
+            group=row["group"],
+            file=root / row["path"] if root else downloads / f"{row['sha256']}.jpg",
+            leaf_mask=root / row["leaf_mask"] if root and row["leaf_mask"] else None,
+            url="" if root else row["url"],
+        )
+        for row in rows
+    ]
+    return Collection(NAME, tuple(items), LICENCE, _non_leaves(root) if root else ())
+
+
+def fetch(items: Sequence[Item], progress: Progress = silent) -> list[DownloadError]:
+    """Download the photos that are missing, and return what went wrong with any of them."""
+    missing = {item.file: item for item in items if item.url and not item.file.exists()}
+    failures = []
+    pool = ThreadPoolExecutor(_CONNECTIONS)
+    try:
+        started = [pool.submit(item.local_file) for item in missing.values()]
+        for download in tracked(started, "Downloading photos", progress):
+            try:
+                download.result()
+            except UnreachableError:
+                raise
+            except DownloadError as error:
+                failures.append(error)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return failures
+
+
+def _non_leaves(root: Path) -> tuple[Item, ...]:
+    return tuple(
+        Item(
+            path=file.relative_to(root).as_posix(),
+            file=file,
+            sha256=hashlib.sha256(file.read_bytes()).hexdigest(),
+            label="",
+            split=file.parent.name,
+        )
+        for file in sorted(root.glob("not_leaf/*/*"))
+    )
