@@ -1,0 +1,153 @@
+"""What the loop trains: a whole CNN on fresh views, or a Seq-RNN on cached features."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from leaflens.data.collection import Item
+from leaflens.models import backbones, runtime
+from leaflens.models.backbones import Backbone
+from leaflens.models.card import HEALTHY
+from leaflens.models.model import frozen_backbone
+from leaflens.models.seq_rnn import SeqRnn
+from leaflens.progress import Progress
+from leaflens.training.cache import FeatureCache
+from leaflens.training.recipe import Recipe
+from leaflens.training.views import Viewer, plain, sampling_weights, view_counts
+
+_SCORING_BATCH = 16
+_KEPT_SHARE = (0.15, 0.5)  # Of a diseased photo's cells, in a transplant.
+_EVIDENCE_SHARE = 0.03  # Of a photo's cells, whose ζ speaks for it.
+
+
+class Learner(ABC):
+    """A network in training, with its photos."""
+
+    backbone: Backbone
+    network: nn.Module
+
+    def __init__(self, recipe: Recipe, train: Sequence[Item], val: Sequence[Item]) -> None:
+        self.recipe, self.train, self.val = recipe, train, val
+        self.labels = tuple(sorted({item.label for item in train}))
+        self.read_size = recipe.read_size or recipe.size
+        self._targets = self.label_indices(train).to(runtime.device())
+        self._chances = sampling_weights(train)
+        self._healthy = np.array([item.label.casefold() == HEALTHY for item in train])
+        foliage = tuple(compress(train, self._healthy))
+        self._viewer = Viewer(recipe.size, recipe.augmentation, foliage)
+
+    def label_indices(self, items: Sequence[Item]) -> Tensor:
+        """Each item's label as a class number."""
+        return torch.tensor([self.labels.index(item.label) for item in items])
+
+    def loss(self, rng: np.random.Generator) -> Tensor:
+        """Draw a batch and score it."""
+        rows = rng.choice(len(self.train), self.recipe.batch, p=self._chances)
+        self.network.train()
+        with runtime.mixed_precision():
+            logits, penalty = self._train_logits(rows, rng)
+        smoothing = self.recipe.label_smoothing
+        return penalty + functional.cross_entropy(
+            logits.float(), self._targets[rows], label_smoothing=smoothing
+        )
+
+    def val_logits(self) -> Tensor:
+        """(N, classes) for the `val` photos as they are."""
+        self.network.eval()
+        starts = range(0, len(self.val), _SCORING_BATCH)
+        with torch.no_grad(), runtime.mixed_precision():
+            parts = [self._plain_logits(self.val[s : s + _SCORING_BATCH]) for s in starts]
+        return torch.cat(parts).float().cpu()
+
+    @abstractmethod
+    def _train_logits(
+        self, rows: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor | float]:
+        """Logits for random views of these training rows, and any loss beside theirs."""
+
+    @abstractmethod
+    def _plain_logits(self, items: Sequence[Item]) -> Tensor: ...
+
+
+class CnnLearner(Learner):
+    """Fine-tunes every layer."""
+
+    def __init__(self, recipe: Recipe, train: Sequence[Item], val: Sequence[Item]) -> None:
+        super().__init__(recipe, train, val)
+        self.backbone = backbones.build(recipe.backbone, self.read_size, classes=len(self.labels))
+        self.network = self.backbone.to(runtime.device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _train_logits(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, float]:
+        views = [self._viewer(self.train[row], int(rng.integers(1, 2**31))) for row in rows]
+        return self.backbone(runtime.to_pixels(views, self.recipe.size)).output, 0.0
+
+    def _plain_logits(self, items: Sequence[Item]) -> Tensor:
+        pixels = runtime.to_pixels([item.picture() for item in items], self.read_size)
+        logits: Tensor = self.backbone(pixels).output
+        return logits
+
+
+class SeqRnnLearner(Learner):
+    """Trains the head alone. No lesion mask is used: attention is learnt from labels."""
+
+    network: SeqRnn
+
+    def __init__(
+        self, recipe: Recipe, train: Sequence[Item], val: Sequence[Item], progress: Progress
+    ) -> None:
+        super().__init__(recipe, train, val)
+        layers = recipe.seq_rnn.layers
+        self.backbone = frozen_backbone(recipe.backbone)
+        channels = self.backbone.channels(layers)
+        self._counts = view_counts(self._chances, recipe.views) + 1
+        self._train_cache = FeatureCache(self.backbone, self._viewer, layers)
+        self._val_cache = FeatureCache(self.backbone, Viewer(self.read_size), layers)
+        views = [(i, n) for i, count in zip(train, self._counts, strict=True) for n in range(count)]
+        self._train_cache.fill(views, "Caching train features", progress)
+        self._val_cache.fill(plain(val), "Caching val features", progress)
+        self.network = SeqRnn(channels, len(self.labels), recipe.seq_rnn).to(runtime.device())
+
+    def _train_logits(
+        self, rows: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor | float]:
+        delta = self._draw(rows, rng)
+        if not self._healthy.any():
+            return self.network(delta).logits, 0.0
+        diseased = ~self._healthy[rows]
+        chosen = np.flatnonzero(diseased & (rng.random(len(rows)) < self.recipe.transplant))
+        if len(chosen):
+            delta[chosen] = self._transplanted(delta[chosen], rng)
+        output = self.network(delta)
+        scores = output.per_cell(output.scores).flatten(1)
+        strongest = scores.topk(max(1, round(_EVIDENCE_SHARE * scores.shape[1]))).values.mean(1)
+        truth = torch.from_numpy(diseased).to(strongest)
+        evidence = functional.binary_cross_entropy_with_logits(strongest, truth)
+        return output.logits, self.recipe.evidence * evidence
+
+    def _plain_logits(self, items: Sequence[Item]) -> Tensor:
+        logits: Tensor = self.network(self._val_cache.maps(plain(items))).logits
+        return logits
+
+    def _draw(self, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
+        numbers = rng.integers(self._counts[rows]).tolist()
+        return self._train_cache.maps(
+            [(self.train[r], n) for r, n in zip(rows, numbers, strict=True)]
+        )
+
+    def _transplanted(self, delta: Tensor, rng: np.random.Generator) -> Tensor:
+        """The most attended cells set in a healthy photo, whose crop says nothing of the label."""
+        with torch.no_grad(), torch.autocast(delta.device.type, enabled=False):
+            output = self.network.eval()(delta)
+        self.network.train()
+        scores = output.per_cell(output.scores)
+        ranks = scores.flatten(1).argsort(descending=True).argsort().view_as(scores)
+        shares = torch.from_numpy(rng.uniform(*_KEPT_SHARE, (len(delta), 1, 1))).to(scores)
+        chances = self._chances * self._healthy
+        hosts = rng.choice(len(chances), len(delta), p=chances / chances.sum())
+        kept = ranks < shares * scores[0].numel()
+        return torch.where(kept[..., None], delta, self._draw(hosts, rng))

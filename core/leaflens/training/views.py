@@ -1,0 +1,66 @@
+"""Which photos training draws, how often, and what each draw looks like."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from leaflens.data import augment
+from leaflens.data.augment import Augmentation
+from leaflens.data.collection import Item
+
+View = tuple[Item, int]
+"""A photo, and which of its views. View 0 is the photo as it is."""
+
+
+def digest(*parts: object) -> str:
+    """A short key that changes whenever one of the parts does."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def sampling_weights(items: Sequence[Item]) -> NDArray[np.float64]:
+    """The chance of drawing each item: domains alike, and labels by the root of their size."""
+    sizes = Counter((item.domain, item.label) for item in items)
+    weights = np.array([sizes[item.domain, item.label] ** -0.5 for item in items])
+    _, domain = np.unique([item.domain for item in items], return_inverse=True)
+    weights /= np.bincount(domain, weights)[domain]
+    return np.asarray(weights / weights.sum())
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Makes views of one size. View n of a photo is always the same picture."""
+
+    size: int
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    foliage: tuple[Item, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two viewers only if they make the same pictures."""
+        foliage = [(item.sha256, bool(item.leaf_mask)) for item in self.foliage]
+        return digest(self.size, self.augmentation, foliage)
+
+    def __call__(self, item: Item, number: int) -> Image.Image:
+        """View `number` of the item."""
+        if number == 0:
+            return item.picture()
+        rng = np.random.default_rng([int(item.sha256[:16], 16), number])
+        return augment.view(item, self.size, self.augmentation, self.foliage, rng)
+
+
+def view_counts(weights: NDArray[np.float64], mean: float) -> NDArray[np.int64]:
+    """How many augmented views each photo gets: more for those that are drawn more often."""
+    return np.clip(
+        np.round(mean * weights * len(weights)), np.ceil(mean / 4), np.ceil(4 * mean)
+    ).astype(np.int64)
+
+
+def plain(items: Sequence[Item]) -> list[View]:
+    """Each photo as it is."""
+    return [(item, 0) for item in items]

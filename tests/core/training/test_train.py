@@ -1,0 +1,126 @@
+import os
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import leaflens
+from leaflens.errors import DataError, ModelError
+from leaflens.models import store
+from leaflens.training import loop, recipe
+from leaflens.training.train import train
+from leaflens.training.views import Viewer, sampling_weights
+from support import LEAFLENS, command
+
+
+def weights_of(name):
+    return (store.find(name) / "weights.safetensors").read_bytes()
+
+
+def test_a_trained_model_learns_and_records_its_training(tiny_models, drawn_collection):
+    model = tiny_models["seq_rnn"]
+    val = drawn_collection.split("val")
+    right = [leaflens.diagnose(i.file, model, beside=False).label == i.label for i in val]
+    assert sum(right) == sum(score.correct for score in model.card.validation) >= 10
+    assert model.card.labels == ("blotch", "healthy", "rust")
+    assert (model.card.crops, model.card.domains) == (("pear", "quince"), ("field", "lab"))
+    hashes = (store.find(model.name) / "trained_on.txt").read_text("ascii").split()
+    assert set(hashes) == {item.sha256 for item in drawn_collection.split("train")}
+
+
+def test_the_seed_decides_the_weights_and_features_are_cached(
+    tiny_models, tiny_recipes, drawn_collection
+):
+    stages = set()
+    train(tiny_recipes["seq_rnn"], drawn_collection, "same", 0, lambda s, *_: stages.add(s))
+    train(tiny_recipes["seq_rnn"], drawn_collection, "other", 1)
+    assert weights_of("same") == weights_of("tiny-seq_rnn") != weights_of("other")
+    assert stages == {"Training"}
+
+
+def test_a_killed_command_resumes_and_ends_with_the_same_weights(
+    tiny_models, drawn_data, workspace
+):
+    arguments = ["train", str(drawn_data / "cnn.toml"), "--data", "reference", "--name", "killed"]
+    process = subprocess.Popen(LEAFLENS + arguments, env=os.environ | {"LEAFLENS_DATA": drawn_data})
+    while not list(workspace.glob("cache/runs/[!.]*")):
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.kill()
+    process.wait()
+    assert "killed" not in store.folders()
+    run = command(*arguments, LEAFLENS_DATA=drawn_data)
+    assert "Resuming after step" in run.stderr
+    assert "Training: 12/12" in run.stderr
+    assert run.stdout.startswith("Saved killed, a CNN on ResNet-18.")
+    assert weights_of("killed") == weights_of("tiny-cnn")
+
+
+def test_test_photos_and_a_held_out_crop_are_never_read(tiny_recipes, drawn_collection):
+    unreadable = {"file": Path("gone"), "sha256": "0" * 64}
+    items = [
+        replace(item, **unreadable) if item.split == "test" or item.crop == "quince" else item
+        for item in drawn_collection.items
+    ]
+    pears = replace(drawn_collection, items=tuple(items)).restricted([], "quince")
+    card = train(tiny_recipes["seq_rnn"], pears, "pears").card
+    assert card.crops == ("pear",)
+    assert sum(score.n for score in card.validation) == 9
+
+
+def test_the_papers_recipe_trains_on_the_shipped_cnn_and_keeps_a_copy_of_it(drawn_collection):
+    short = recipe.load("paper").model_copy(update={"steps": 2, "batch": 4, "check_size": 70})
+    model = train(short, drawn_collection, "paper")
+    steps = leaflens.diagnose(drawn_collection.items[0].file, model, beside=False).steps
+    assert steps.weights.shape == (2, 49, 8, 8)
+    assert (store.find("paper") / "backbone" / "weights.safetensors").read_bytes() == weights_of(
+        "cnn"
+    )
+
+
+def test_training_is_refused_before_it_starts(tiny_recipes, drawn_collection):
+    with pytest.raises(ModelError, match="already a model named default"):
+        train(tiny_recipes["cnn"], drawn_collection, "default")
+    one_label = replace(drawn_collection, items=drawn_collection.items[:13])
+    with pytest.raises(DataError, match="needs two labels"):
+        train(tiny_recipes["cnn"], one_label, "new")
+
+
+@pytest.mark.parametrize("name", ["default", "cnn"])
+def test_the_shipped_models_came_from_the_shipped_recipes(name):
+    assert store.read_card(store.find(name)).recipe == recipe.load(name).model_dump(mode="json")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("stepz = 3", "stepz: Extra"), ("steps = -1", "steps: "), ("[", "not TOML")]
+)
+def test_a_wrong_recipe_is_explained(tmp_path, text, cause):
+    (tmp_path / "mine.toml").write_text(text, "utf-8")
+    with pytest.raises(DataError, match=cause):
+        recipe.load(tmp_path / "mine.toml")
+
+
+def test_one_cycle_rises_then_falls(tiny_recipes):
+    settings = tiny_recipes["cnn"].model_copy(update={"steps": 1000, "learning_rate": 2.0})
+    rates = [loop.learning_rate(settings, step) for step in (0, 50, 100, 550, 999)]
+    assert rates == pytest.approx([0, 1, 2, 1, 0], abs=0.02)
+
+
+def test_domains_are_drawn_alike_and_labels_by_the_root_of_their_size(drawn_collection):
+    kinds = [("lab", "a")] * 4 + [("lab", "b"), ("field", "a")]
+    items = [replace(drawn_collection.items[0], domain=d, label=label) for d, label in kinds]
+    assert sampling_weights(items) == pytest.approx([1 / 12] * 4 + [1 / 6, 1 / 2])
+
+
+def test_a_view_is_repeatable_and_a_new_background_replaces_the_paper(
+    drawn_collection, tiny_recipes
+):
+    item = next(i for i in drawn_collection.items if i.leaf_mask)
+    settings = tiny_recipes["cnn"].augmentation.model_copy(update={"background": 1})
+    viewer = Viewer(64, settings, drawn_collection.non_leaves)
+    assert viewer(item, 1) == viewer(item, 1) != viewer(item, 2)
+    paper = [(np.asarray(viewer(item, n)).min(-1) > 195).mean() for n in range(6)]
+    assert paper[0] > 0.5 > 0.3 > max(paper[1:])
