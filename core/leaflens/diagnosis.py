@@ -1,0 +1,212 @@
+"""Photo to Diagnosis: what the page, the command and the Python API all call."""
+
+import html
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from leaflens import images
+from leaflens.errors import ModelError
+from leaflens.explain import overlay
+from leaflens.explain.attention import Steps, combine
+from leaflens.explain.overlay import Map
+from leaflens.explain.top_activation import top_activation
+from leaflens.models import calibration, store
+from leaflens.models.card import HEALTHY
+from leaflens.models.model import Model, Passes, load_model
+
+Status = Literal["ok", "unsure", "not_a_leaf", "error"]
+Photo = str | os.PathLike[str] | bytes | Image.Image
+
+_TOP = 5
+_MAP_SIDE = 336
+_HEALTHY_MEANS = (
+    "Healthy means none of the diseases that this model knows; "
+    "nutrient, spray and sun damage have no label."
+)
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A label and its calibrated probability."""
+
+    label: str
+    confidence: float
+
+    @property
+    def percent(self) -> str:
+        """The probability for people. It never claims certainty either way."""
+        level = self.confidence
+        return ">99%" if level > 0.99 else "<1%" if level < 0.01 else f"{level:.0%}"
+
+    def __str__(self) -> str:
+        return f"{self.label} {self.percent}"
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """One model's answer for one photo."""
+
+    path: str
+    model: str
+    status: Status
+    message: str
+    top: tuple[Guess, ...] = ()
+    """The leading diagnoses, best first. Empty for `not_a_leaf` and `error`."""
+    picture: Image.Image | None = field(default=None, repr=False)
+    maps: dict[str, Map] = field(default_factory=dict, repr=False)
+    """`attention` and `top_activation`, each spanning the whole upright photo."""
+    steps: Steps | None = field(default=None, repr=False)
+    """Every λ_t, when a Seq-RNN ran."""
+    beside: "Diagnosis | None" = field(default=None, repr=False)
+    """The answer of the model of the other kind, which gave the other map."""
+
+    @property
+    def label(self) -> str | None:
+        """The best guess, also when unsure."""
+        return self.top[0].label if self.top else None
+
+    @property
+    def confidence(self) -> float | None:
+        """The best guess's calibrated probability."""
+        return self.top[0].confidence if self.top else None
+
+    def overlay(self, name: str) -> Image.Image:
+        """The photo with one of `maps` drawn over it."""
+        if self.picture is None or name not in self.maps:
+            raise ModelError(f"{self.path} has no map {name}. It has: {', '.join(self.maps)}.")
+        return overlay.overlay(self.picture, self.maps[name])
+
+    def to_dict(self) -> dict[str, object]:
+        """The fields of a line of `leaflens diagnose --json`."""
+        return {
+            "path": self.path,
+            "status": self.status,
+            "label": self.label,
+            "confidence": self.confidence,
+            "top": [{"label": guess.label, "confidence": guess.confidence} for guess in self.top],
+            "lesion_fraction": None,
+            "message": self.message,
+            "model": self.model,
+        }
+
+    def _repr_html_(self) -> str:
+        guesses = ", ".join(map(str, self.top[:3]))
+        lines = (f"{self.path} ({self.model}): {self.status}", guesses, self.message)
+        figures = "".join(
+            f'<figure style="display:inline-block;width:min(45%,360px);margin:0 1em 0 0">'
+            f'<img src="{overlay.data_url(self.overlay(name))}" alt="{name}" style="width:100%">'
+            f"<figcaption>{name} {overlay.NO_EVIDENCE * overlay.is_flat(values)}</figcaption>"
+            "</figure>"
+            for name, values in self.maps.items()
+        )
+        return "".join(f"<p>{html.escape(line)}</p>" for line in lines) + figures
+
+
+def diagnose(
+    photo: Photo,
+    model: str | Model = store.DEFAULTS["seq_rnn"],
+    *,
+    beside: str | Model | bool = True,
+    name: str | None = None,
+) -> Diagnosis:
+    """Diagnose a photo given as a path, as bytes or as a Pillow image.
+
+    `beside` is the model that gives the second map: True takes the shipped one of the other
+    kind, and False runs none. Raises PhotoError if the photo cannot be read.
+    """
+    if isinstance(photo, Image.Image):
+        picture = images.from_picture(photo)
+    elif isinstance(photo, bytes):
+        picture = images.decode(photo, name or "The photo")
+    else:
+        picture, name = images.load(Path(photo)), name or os.fspath(photo)
+    passes, first = Passes(picture), _loaded(model)
+    result = examine(passes, first, name or "photo")
+    if beside is False:
+        return result
+    second = examine(passes, companion(first) if beside is True else _loaded(beside), result.path)
+    return replace(
+        result, maps=second.maps | result.maps, steps=result.steps or second.steps, beside=second
+    )
+
+
+def companion(model: Model) -> Model:
+    """The shipped model of the other kind."""
+    return load_model(store.DEFAULTS["cnn" if model.head else "seq_rnn"])
+
+
+def examine(passes: Passes, model: Model, path: str, *, drawn: bool = False) -> Diagnosis:
+    """One model's answer and its own map. A `drawn` leaf skips the checks of likeness."""
+    logits, maps, steps = _read(passes, model)
+    limits = model.card.calibration
+    familiarity = limits.min_familiarity if drawn else model.likeness(passes, int(logits.argmax()))
+    chances, order = calibration.probabilities(logits, familiarity, limits).sort(descending=True)
+    top = tuple(
+        Guess(model.card.labels[index], round(chance, 4))
+        for index, chance in zip(order[:_TOP].tolist(), chances.tolist(), strict=False)
+    )
+    status: Status = "unsure"
+    if drawn:
+        message = "This leaf is drawn, to demonstrate the page. The answer means nothing."
+    elif not _is_leaf(passes, model, familiarity):
+        status, top = "not_a_leaf", ()
+        message = "No leaf was found. Photograph one leaf, in focus, so that it fills the frame."
+    elif doubt := _doubt(top, familiarity, model):
+        message = doubt
+    else:
+        status, message = "ok", ""
+    if top and top[0].label.casefold() == HEALTHY and not drawn:
+        message = f"{message} {_HEALTHY_MEANS}".strip()
+    return Diagnosis(path, model.name, status, message, top, passes.picture, maps, steps)
+
+
+def _loaded(model: str | Model) -> Model:
+    return load_model(model) if isinstance(model, str) else model
+
+
+@torch.no_grad()
+def _read(passes: Passes, model: Model) -> tuple[Tensor, dict[str, Map], Steps | None]:
+    features = passes.through(model.backbone, model.card.preprocessing.size)
+    size = images.scaled(passes.picture.size, _MAP_SIDE)
+    if model.head is None:
+        heat = _spanning(top_activation(features.stage(-1)[0]), size)
+        return features.output[0].cpu(), {"top_activation": heat}, None
+    output = model.head(features.joined(model.head.settings.layers).float())
+    heat = _spanning(combine(output, model.head.settings.combine)[0], size)
+    return output.logits[0].cpu(), {"attention": heat / heat.sum()}, Steps.of(output)
+
+
+def _spanning(grid: Tensor, size: tuple[int, int]) -> Map:
+    """A map in the photo's shape, but never with fewer rows or columns than the model gave."""
+    rows, columns = grid.shape
+    return overlay.stretched(grid.cpu().numpy(), (max(size[0], columns), max(size[1], rows)))
+
+
+def _is_leaf(passes: Passes, model: Model, familiarity: float) -> bool:
+    if familiarity >= model.card.calibration.min_familiarity:
+        return True
+    judge = load_model() if model.card.calibration.min_leafness is None else model
+    return judge.likeness(passes) >= (judge.card.calibration.min_leafness or 0)
+
+
+def _doubt(top: tuple[Guess, ...], familiarity: float, model: Model) -> str | None:
+    limits = model.card.calibration
+    best, second = top[:2]
+    if familiarity < limits.min_familiarity:
+        return (
+            f"This photo is unlike the training photos of {best.label}. It may show a crop or a "
+            "disease that the model does not know. If not, try a sharp close-up of one leaf."
+        )
+    if best.confidence <= limits.min_confidence:
+        return (
+            f"Confidence is too low to rely on: {best.label} has {best.percent} and "
+            f"{second.label} {second.percent}, and a firm answer needs over "
+            f"{limits.min_confidence:.0%}. Try a closer photo, or another leaf from the plant."
+        )
+    return None

@@ -1,0 +1,48 @@
+"""The Seq-RNN's attention: each step's λ_t, and all the steps as one map."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from leaflens.explain import overlay
+from leaflens.models.seq_rnn import SeqRnnOutput
+from leaflens.models.windows import Windows
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """λ_t for one photo."""
+
+    weights: NDArray[np.float32]
+    """(2, T, side, side), forward then backward. Both list the windows in the forward order."""
+    windows: Windows
+
+    @classmethod
+    def of(cls, output: SeqRnnOutput) -> "Steps":
+        """From a batch of one."""
+        side = output.windows.side
+        weights = output.weights[0].float().unflatten(-1, (side, side))
+        return cls(weights.cpu().numpy(), output.windows)
+
+    def levels(self) -> overlay.Map:
+        """Every λ_t for drawing, on one scale, so that a window with little to see stays faint."""
+        peaks = self.weights.max((2, 3), keepdims=True)
+        own = np.array([[overlay.levels(lam) for lam in way] for way in self.weights])
+        return np.asarray(own * peaks / peaks.max(), np.float32)
+
+
+def combine(output: SeqRnnOutput, method: Literal["score", "weight"]) -> Tensor:
+    """(B, H, W), summing to 1 for each photo.
+
+    A plain sum of λ_t would draw a false hot centre, since central cells lie in more windows.
+    `weight` takes each cell's mean λ_t over the windows that cover it. `score` takes its mean ζ_t
+    and then one softmax over all cells, so a window of bare background need not get its share.
+    """
+    if method == "score":
+        scores = output.per_cell(output.scores)
+        return scores.flatten(1).softmax(1).view_as(scores)
+    weights = output.per_cell(output.weights)
+    return weights / weights.sum((1, 2), keepdim=True)

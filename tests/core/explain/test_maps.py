@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from leaflens.explain import overlay
+from leaflens.explain.attention import Steps, combine
+from leaflens.explain.top_activation import top_activation
+from leaflens.models.card import SeqRnnSettings
+from leaflens.models.seq_rnn import SeqRnnOutput
+from leaflens.models.windows import Windows
+
+
+def reading(cell_scores, side):
+    """What a Seq-RNN returns if each cell has the same ζ in every window."""
+    windows = Windows.over(*cell_scores.shape, SeqRnnSettings(window=side))
+    scores = cell_scores.flatten()[torch.from_numpy(windows.cells())].expand(1, 2, -1, -1)
+    return SeqRnnOutput(torch.zeros(1, 2), scores, scores.softmax(-1), windows)
+
+
+def test_top_activation_adds_the_30_channels_with_the_highest_peaks():
+    layer = torch.zeros(1, 2, 32)
+    layer[0, 0, :30] = torch.arange(10.0, 40)
+    layer[0, :, 30:] = 9  # A larger total than channel 0, but a lower peak.
+    layer[0, 1, 29] = 2
+    assert top_activation(layer).tolist() == [[sum(range(10, 40)), 2]]
+
+
+@pytest.mark.parametrize("method", ["score", "weight"])
+def test_even_attention_draws_no_hot_centre(method):
+    combined = combine(reading(torch.zeros(14, 14), 8), method)
+    torch.testing.assert_close(combined, torch.full((1, 14, 14), 1 / 196))
+
+
+def test_the_two_ways_of_combining_steps():
+    output = reading(torch.tensor([[5.0, 1, 1], [1, 1, 1]]).log(), 2)
+    torch.testing.assert_close(
+        combine(output, "score")[0], torch.tensor([[5, 1, 1], [1, 1, 1]]) / 10
+    )
+    means = torch.tensor([[10, 3, 4], [2, 3, 4]]) / 16
+    torch.testing.assert_close(combine(output, "weight")[0], means / means.sum())
+
+
+def test_a_window_with_nothing_in_it_is_not_drawn():
+    levels = Steps.of(reading(torch.tensor([[5.0, 1, 1], [1, 1, 1]]).log(), 2)).levels()
+    assert levels[0, 0, 0, 0] > 0.7
+    assert not levels[:, 1].any()
+
+
+@pytest.mark.parametrize("values", [np.zeros((4, 4)), 1 + 0.1 * np.eye(4)])
+def test_a_flat_map_leaves_the_photo_as_it_is(values):
+    photo = Image.new("RGB", (40, 30), "green")
+    assert overlay.is_flat(values)
+    assert overlay.overlay(photo, values.astype("f4")).tobytes() == photo.tobytes()
+
+
+def test_an_overlay_tints_the_hot_spot_and_lets_the_lesion_show():
+    values = np.zeros((8, 8), "f4")
+    values[1, 6] = 1
+    dark, light = (
+        np.asarray(overlay.overlay(Image.new("RGB", (400, 80), (level,) * 3), values), int)
+        for level in (40, 140)
+    )
+    assert dark.shape == (80, 400, 3)
+    assert dark[15, 325, 0] > 120
+    assert dark[60, 50].tolist() == [40] * 3
+    assert (light - dark).min() >= 38

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import pytest
+
+from leaflens import batch
+from leaflens.errors import DataError
+
+
+def test_a_folder_gives_its_photos_without_litter_or_earlier_overlays(tmp_path):
+    photos = ["A.JPG", "b é%.heic", "sub/A.JPG"]
+    skipped = ["a-0123abcd.attention.png", "raw.dng"]
+    for name in [*photos, *skipped, ".DS_Store", "._A.JPG", "__MACOSX/c.jpg", ".hidden/d.jpg"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    found = batch.find([str(tmp_path), "as given.txt"])
+    assert list(map(Path, found.photos)) == [*(tmp_path / p for p in photos), Path("as given.txt")]
+    assert list(map(Path, found.skipped)) == [tmp_path / name for name in skipped]
+
+
+def test_the_limit_on_a_batch(tmp_path):
+    for number in range(batch.MAX_PHOTOS):
+        (tmp_path / f"{number}.jpg").touch()
+    assert len(batch.find([str(tmp_path)]).photos) == 2000
+    with pytest.raises(DataError, match="at most 2,000"):
+        batch.find([str(tmp_path), "one more.jpg"])

@@ -1,0 +1,50 @@
+"""The shipped models on a fixed sample of real `val` photos. The floors catch a broken build.
+
+`benchmarks/quality.py` measures the published figures, on every `test` photo.
+"""
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import leaflens
+from leaflens import images
+from leaflens.data import reference
+from leaflens.evaluation.localisation import points_at_lesion
+from support import encoded
+
+
+@pytest.mark.parametrize(("domain", "floor", "cnn_floor"), [("lab", 0.9, 0.8), ("field", 0.7, 0.5)])
+def test_top_1(real_data, domain, floor, cnn_floor):
+    items = reference.load().restricted([domain], None).split("val")[::14]
+    results = [(leaflens.diagnose(item.file), item.label) for item in items]
+    assert np.mean([result.label == label for result, label in results]) >= floor
+    assert np.mean([result.beside.label == label for result, label in results]) >= cnn_floor
+
+
+def test_attention_points_at_lesions(real_data):
+    table = pd.read_csv(real_data / "lesions.csv").query("split == 'val' and lesion_fraction < 0.5")
+    hits = [
+        points_at_lesion(
+            leaflens.diagnose(real_data / row.path, beside=False).maps["attention"],
+            np.asarray(images.load_mask(real_data / row.lesion_mask)) > 0,
+        )
+        for row in table[::5].itertuples()
+    ]
+    assert np.mean(hits) >= 0.65
+
+
+def test_photos_without_a_leaf_are_refused(real_data):
+    files = sorted(real_data.glob("not_leaf/val/*"))[::5]
+    assert {leaflens.diagnose(file, beside=False).status for file in files} == {"not_a_leaf"}
+
+
+def test_a_phone_sized_copy_gets_the_same_diagnosis(real_data):
+    item = next(i for i in reference.load().split("val") if i.label == "cedar apple rust")
+    exif = Image.Exif()
+    exif[0x0112] = 8
+    stored = item.picture().resize((3000, 4000)).transpose(Image.Transpose.ROTATE_270)
+    result = leaflens.diagnose(encoded(stored, "JPEG", exif=exif), beside=False)
+    assert (result.status, result.label) == ("ok", item.label)
+    assert result.maps["attention"].shape == (336, 252)
