@@ -1,0 +1,153 @@
+"""Time and memory of a diagnosis through Python, the command and the page, on an idle machine.
+
+LEAFLENS_DATA=folder python benchmarks/speed.py
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+from PIL import Image
+from playwright.sync_api import Page, expect, sync_playwright
+
+import leaflens
+from leaflens.data import reference
+from leaflens.models import runtime
+from plain_stack import PlainStack
+
+COMMAND = [sys.executable, "-m", "leaflens_app"]
+SIZES = {"256 px": (256, 256), "12 MP": (4032, 3024), "50 MP": (8160, 6120)}
+PHOTOS = 12
+
+
+def make_photos(folder: Path, size: tuple[int, int]) -> list[Path]:
+    """Field `val` photos enlarged, with sensor noise so that they weigh what a phone's do."""
+    items = reference.load().restricted(["field"], None).split("val")
+    noise = np.random.default_rng(0).integers(-6, 7, (size[1], size[0], 1), np.int16)
+    files = [folder / f"{size[0]}-{number}.jpg" for number in range(PHOTOS)]
+    for item, file in zip(items[:: len(items) // PHOTOS], files, strict=False):
+        pixels = np.asarray(item.picture().resize(size)) + noise
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file, quality=92)
+    return files
+
+
+@contextmanager
+def running(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[bytes], list[int]]]:
+    """Start the command, and yield it with a list that gathers its resident memory."""
+    process = subprocess.Popen(
+        [*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    memory = [0]
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            while process.poll() is None:
+                memory.append(psutil.Process(process.pid).memory_info().rss)
+                time.sleep(0.02)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield process, memory
+    finally:
+        process.kill()
+
+
+def time_python(name: str, files: Sequence[Path], plain: PlainStack) -> None:
+    """Both sides on each photo in turn, after one run to warm up."""
+    ours, theirs, same = [], [], 0
+    for file in [files[0], *files]:
+        start = time.perf_counter()
+        label = leaflens.diagnose(file).label
+        middle = time.perf_counter()
+        same += plain(file)[0] == label and bool(ours)
+        ours.append(middle - start)
+        theirs.append(time.perf_counter() - middle)
+    a, b = median(ours[1:]), median(theirs[1:])
+    print(
+        f"Python, {name} ({files[0].stat().st_size / 1e6:.1f} MB): {a:.3f} s; plain stack "
+        f"{b:.3f} s; {b / a:.1f}x; same label on {same} of {len(files)}"
+    )
+
+
+def time_command(name: str, files: Sequence[Path]) -> None:
+    """With both maps written as arrays and as overlays."""
+    start = time.perf_counter()
+    with running("diagnose", "--json", "--maps", files[0].parent / "maps", *files) as (
+        process,
+        memory,
+    ):
+        times = [time.perf_counter() for _ in process.stdout or ()]
+    print(
+        f"Command, {name}: first line after {times[0] - start:.1f} s, then "
+        f"{np.median(np.diff(times)):.3f} s a photo; peak {max(memory) / 1e9:.2f} GB"
+    )
+
+
+def time_page(page: Page, photos: dict[str, list[Path]]) -> None:
+    """From the command to the first paint and the first answer, then from upload to both maps."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    start = time.perf_counter()
+    with running("--no-browser", "--port", str(port)) as (process, memory):
+        while process.poll() is None and not _listening(port):
+            time.sleep(0.02)
+        page.goto(f"http://127.0.0.1:{port}", wait_until="commit")
+        _until(page, "document.querySelector('h1')?.textContent.includes('Diagnose a leaf')")
+        painted = time.perf_counter() - start
+        expect(page.locator(".sheet button").first).to_be_visible(timeout=60_000)
+        print(
+            f"Page: first paint {painted:.1f} s, first answer {time.perf_counter() - start:.1f} s"
+        )
+        viewer = page.locator(".panels .name").element_handle()
+        for name, files in photos.items():
+            times = []
+            for file in files[:5]:
+                page.wait_for_timeout(500)
+                start = time.perf_counter()
+                page.locator("input[type=file]").set_input_files(file)
+                _until(page, _DRAWN, [viewer, file.name])
+                times.append(time.perf_counter() - start)
+            print(f"Page, {name}: upload to both maps {median(times):.2f} s")
+    print(f"Page: the server's peak {max(memory) / 1e9:.2f} GB")
+
+
+_DRAWN = """([caption, name]) => caption.textContent == name &&
+    [...caption.getRootNode().querySelectorAll('.map canvas')].every(canvas => canvas.width)"""
+
+
+def _until(page: Page, condition: str, argument: object = None) -> None:
+    page.wait_for_function(condition, arg=argument, polling=20)
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def main() -> None:
+    """Print every figure."""
+    print(f"{os.cpu_count()} cores, {runtime.device()}, bfloat16: {runtime.has_bfloat16()}")
+    with tempfile.TemporaryDirectory() as folder:
+        photos = {name: make_photos(Path(folder), size) for name, size in SIZES.items()}
+        plain = PlainStack()
+        for name, files in photos.items():
+            time_python(name, files, plain)
+            time_command(name, files)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            time_page(browser.new_page(), photos)
+
+
+if __name__ == "__main__":
+    main()

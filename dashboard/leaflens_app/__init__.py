@@ -1,0 +1,1 @@
+"""The front ends of LeafLens: the command line and the dashboard."""

@@ -1,0 +1,73 @@
+"""Getting a leaf: by upload, by camera, or from the examples."""
+
+import streamlit as st
+from PIL import ImageOps
+
+from leaflens.errors import PhotoError
+from leaflens.explain import overlay
+from leaflens_app import background
+from leaflens_app.components import notices, templates
+from leaflens_app.leaf import Leaf
+
+_THUMBNAIL = (160, 160)
+
+
+def choose_leaf() -> Leaf | None:
+    """Draw the inputs, and return the leaf on screen: at first, an example."""
+    own, others = st.columns(2, gap="large")
+    with own:
+        # No `type`: phones save HEIC under any name, and a photo is known by its content.
+        st.file_uploader(
+            "Your photo: one leaf, in focus, filling the frame",
+            key=_uploader_key(),
+            on_change=_take,
+            args=[_uploader_key()],
+            help="JPEG, HEIC, PNG, WebP, AVIF, TIFF, BMP or GIF. The photo is not stored.",
+        )
+        if st.toggle("Use the camera"):
+            st.camera_input("Hold the leaf up", key="camera", on_change=_take, args=["camera"])
+    with others:
+        _examples()
+    leaf: Leaf | PhotoError = st.session_state["leaf"]
+    if isinstance(leaf, PhotoError):  # The last leaf's answer must not pass for this file's.
+        notices.problem(leaf)
+        return None
+    return leaf
+
+
+def _uploader_key() -> str:
+    return f"upload_{st.session_state.get('taken', 0)}"
+
+
+def _take(key: str) -> None:
+    file = st.session_state[key]
+    if file is None:
+        return
+    try:
+        name = "Camera photo" if key == "camera" else file.name
+        st.session_state["leaf"] = Leaf.from_upload(file.getvalue(), name)
+    except PhotoError as error:
+        st.session_state["leaf"] = error
+    # A new key empties the uploader, ready for the next photo.
+    st.session_state["taken"] = st.session_state.get("taken", 0) + 1
+
+
+def _examples() -> None:
+    examples = {example.title: example for example in background.example_leaves()}
+    first = next(iter(examples.values()))
+    if "leaf" not in st.session_state:
+        st.session_state["leaf"] = Leaf.from_example(first)
+
+    def take() -> None:
+        if example := examples.get(st.session_state["examples"]["picked"]):
+            st.session_state["leaf"] = Leaf.from_example(example)
+
+    thumbnails = [
+        {"title": title, "url": overlay.data_url(ImageOps.fit(example.picture, _THUMBNAIL))}
+        for title, example in examples.items()
+    ]
+    templates.mount("examples", thumbnails, on_picked_change=take)
+    if first.drawn:
+        st.caption(
+            "These leaves are drawn. For real photos, run `leaflens data fetch` and restart."
+        )

@@ -1,0 +1,31 @@
+"""HTML, styles and scripts from `static/`. Every value in a template is escaped."""
+
+from pathlib import Path
+
+import jinja2
+import streamlit as st
+
+_FOLDER = Path(__file__).parents[1] / "static"
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_FOLDER), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
+
+def show(template: str, **values: object) -> None:
+    """Fill a template and put it on the page."""
+    st.html(_TEMPLATES.get_template(template).render(values))
+
+
+def mount(name: str, data: object, *scripts: str, **callbacks: object) -> None:
+    """Put on the page the component made of `name`.html, .css and .js, after any other scripts."""
+    component = st.components.v2.component(
+        f"leaflens_{name}",
+        html=_read(f"{name}.html"),
+        css=_read(f"{name}.css"),
+        js="\n".join(_read(f"{script}.js") for script in (*scripts, name)),
+    )
+    component(key=name, data=data, **callbacks)  # type: ignore[arg-type]
+
+
+def _read(file: str) -> str:
+    return (_FOLDER / file).read_text("utf-8")

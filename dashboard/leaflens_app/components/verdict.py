@@ -1,0 +1,26 @@
+"""The diagnosis in words, with the leading alternatives."""
+
+from typing import TYPE_CHECKING
+
+from leaflens.errors import LeafLensError
+from leaflens.models.card import Card
+from leaflens_app.components import templates
+from leaflens_app.leaf import Leaf
+
+if TYPE_CHECKING:
+    from leaflens.diagnosis import Diagnosis
+
+_WORDS = {"ok": "Likely", "unsure": "Unsure", "not_a_leaf": "Not a leaf"}
+
+
+def word(leaf: Leaf, result: "Diagnosis") -> str:
+    """The status, as the page says it."""
+    return "Demonstration" if leaf.drawn else _WORDS[result.status]
+
+
+def show(leaf: Leaf, result: "Diagnosis", other: "Diagnosis | LeafLensError", card: Card) -> None:
+    """The Seq-RNN's answer, and whether the CNN agrees."""
+    second = None if isinstance(other, LeafLensError) or leaf.drawn else other.label
+    templates.show(
+        "verdict.html", leaf=leaf, result=result, word=word(leaf, result), second=second, card=card
+    )

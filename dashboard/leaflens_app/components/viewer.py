@@ -1,0 +1,74 @@
+"""The photo, both maps and the step explorer. Its controls work in the browser alone."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from leaflens.errors import LeafLensError
+from leaflens.explain import overlay
+from leaflens.models.card import Card
+from leaflens_app.components import templates, verdict
+from leaflens_app.leaf import Leaf
+
+if TYPE_CHECKING:
+    from leaflens.diagnosis import Diagnosis
+    from leaflens.explain.attention import Steps
+
+    Answer = tuple[Diagnosis | LeafLensError, Card]
+
+_TILE = 96
+_COMBINED = {
+    "score": "All steps combined: one softmax over each cell's mean attention score (ζ).",
+    "weight": "All steps combined: each cell's mean λₜ over the windows that cover it.",
+}
+_TOP_ACTIVATION = "The 30 features that responded most strongly, added up."
+
+
+def show(leaf: Leaf, cnn: "Answer", rnn: "Answer") -> None:
+    """Draw the three panels and, when the Seq-RNN answered, the explorer."""
+    result = rnn[0]
+    steps = None if isinstance(result, LeafLensError) or not result.top else result.steps
+    data = {
+        "name": leaf.name,
+        "photo": leaf.shown,
+        "aspect": leaf.picture.width / leaf.picture.height,
+        "palette": overlay.palette().ravel().tolist(),
+        "opacity": overlay.OPACITY,
+        "threshold": overlay.THRESHOLD,
+        "noEvidence": overlay.NO_EVIDENCE,
+        "panels": [_panel(leaf, *cnn), _panel(leaf, *rnn)],
+        "steps": steps and _steps(steps),
+    }
+    templates.mount("viewer", data, "tint", "zoom", "explorer")
+
+
+def _panel(leaf: Leaf, result: "Diagnosis | LeafLensError", card: Card) -> dict[str, str]:
+    if isinstance(result, LeafLensError):
+        return {"model": card.title, "word": "Unavailable", "note": str(result)}
+    panel = {"model": card.title, "status": result.status, "word": verdict.word(leaf, result)}
+    if not result.top:
+        return panel | {"note": "No map is drawn without a leaf."}
+    (values,) = result.maps.values()
+    method = _COMBINED[card.seq_rnn.combine] if card.seq_rnn else _TOP_ACTIVATION
+    return panel | {
+        "answer": str(result.top[0]),
+        "reason": result.message,
+        "map": overlay.data_url(overlay.grey(overlay.levels(values))),
+        "note": overlay.NO_EVIDENCE if overlay.is_flat(values) else method,
+    }
+
+
+def _steps(steps: "Steps") -> dict[str, object]:
+    """Every λ_t as a tile in one sheet: a row a direction, a column a window."""
+    rows, columns = steps.windows.grid
+    side = steps.windows.side
+    drawn = steps.levels()
+    sheet = np.block([[overlay.stretched(lam, (_TILE, _TILE)) for lam in way] for way in drawn])
+    return {
+        "sheet": overlay.data_url(overlay.grey(sheet)),
+        "tile": _TILE,
+        "width": side / columns,
+        "height": side / rows,
+        "corners": [[left / columns, top / rows] for top, left in steps.windows.corners],
+        "flat": (drawn.max((2, 3)) == 0).tolist(),
+    }

@@ -1,0 +1,33 @@
+"""The Diagnose page: choose a leaf, read the diagnosis, explore where the models looked."""
+
+import streamlit as st
+
+from leaflens.errors import LeafLensError
+from leaflens.models import store
+from leaflens_app.components import intake, notices, pickers, verdict, viewer
+
+st.title("Diagnose a leaf")
+leaf = intake.choose_leaf()
+if leaf is None:
+    st.stop()
+
+notices.wait_for_models()
+cards, _ = store.cards()
+cnn_name, rnn_name = pickers.chosen("cnn", cards), pickers.chosen("seq_rnn", cards)
+with st.spinner("Reading the leaf"):
+    rnn, cnn = leaf.answer(rnn_name), leaf.answer(cnn_name)
+
+if isinstance(rnn, LeafLensError):
+    notices.problem(rnn)
+else:
+    verdict.show(leaf, rnn, cnn, cards[rnn_name])
+if isinstance(rnn, LeafLensError) or isinstance(cnn, LeafLensError):
+    st.button("Try again", on_click=leaf.forget_failures, icon=":material/refresh:")
+
+heading, left, right = st.columns(3, vertical_alignment="bottom")
+heading.header("Where the models looked", anchor=False)
+with left:
+    pickers.pick("cnn", cards)
+with right:
+    pickers.pick("seq_rnn", cards)
+viewer.show(leaf, (cnn, cards[cnn_name]), (rnn, cards[rnn_name]))

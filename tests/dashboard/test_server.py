@@ -1,0 +1,78 @@
+import http.client
+import socket
+
+import psutil
+import pytest
+
+from leaflens_app import server
+from support import command, serving
+
+WEBSOCKET = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "AAAAAAAAAAAAAAAAAAAAAA==",
+}
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    """A server whose environment asks Streamlit for unsafe settings, which must not win."""
+    unsafe = {"STREAMLIT_SERVER_ADDRESS": "127.0.0.2", "STREAMLIT_SERVER_ENABLE_AGENT_API": "true"}
+    with serving(tmp_path_factory.mktemp("elsewhere"), **unsafe) as url:
+        yield int(url.rsplit(":", 1)[1])
+
+
+def answer(port, method, path, headers):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
+    connection.request(method, path, headers={k: v.format(port) for k, v in headers.items()})
+    response = connection.getresponse()
+    connection.close()
+    return response
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "status"),
+    [
+        ("GET", "/", {}, 200),
+        ("GET", "/", {"Host": "localhost:{}"}, 200),
+        ("GET", "/", {"Host": "other.invalid"}, 400),
+        ("GET", "/_stcore/health", {"Origin": "http://127.0.0.1:{}"}, 200),
+        ("GET", "/_stcore/health", {"Origin": "http://127.0.0.1:1"}, 403),
+        ("POST", "/_stcore/health", {"Origin": "null"}, 403),
+        ("GET", "/_stcore/stream", WEBSOCKET | {"Origin": "http://127.0.0.1:{}"}, 101),
+        ("GET", "/_stcore/stream", WEBSOCKET | {"Origin": "http://localhost:1"}, 403),
+        ("GET", "/_stcore/stream", WEBSOCKET | {"Origin": "http://other.invalid"}, 403),
+    ],
+)
+def test_only_the_dashboards_own_pages_are_answered(port, method, path, headers, status):
+    assert answer(port, method, path, headers).status == status
+
+
+def test_the_page_cannot_be_framed(port):
+    assert answer(port, "GET", "/", {}).headers["X-Frame-Options"] == "DENY"
+
+
+def test_it_listens_on_loopback_alone(port):
+    sockets = [c for child in psutil.Process().children() for c in child.net_connections()]
+    assert {c.laddr.ip for c in sockets if c.laddr.port == port} == {"127.0.0.1"}
+
+
+def test_telemetry_and_tracebacks_are_off():
+    settings = server.settings()
+    assert settings["browser.gatherUsageStats"] is False
+    assert settings["client.showErrorDetails"] == "none"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "other.invalid"])
+def test_any_other_address_is_refused(host):
+    run = command("serve", "--host", host, "--no-browser")
+    assert run.returncode == 2
+    assert "no sign-in" in run.stderr
+
+
+def test_a_busy_port_is_explained():
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        run = command("--port", busy.getsockname()[1], "--no-browser")
+    assert run.returncode == 2
+    assert "Choose another --port" in run.stderr
