@@ -65,7 +65,8 @@ def running(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[bytes], l
 
 def time_python(name: str, files: Sequence[Path], plain: PlainStack) -> None:
     """Both sides on each photo in turn, after one run to warm up."""
-    ours, theirs, same = [], [], 0
+    ours: list[float] = []
+    theirs, same = [], 0
     for file in [files[0], *files]:
         start = time.perf_counter()
         label = leaflens.diagnose(file).label

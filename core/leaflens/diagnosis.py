@@ -18,6 +18,7 @@ from leaflens.explain.overlay import Map
 from leaflens.explain.top_activation import top_activation
 from leaflens.models import calibration, store
 from leaflens.models.card import HEALTHY
+from leaflens.models.gallery import Likeness
 from leaflens.models.model import Model, Passes, load_model
 
 Status = Literal["ok", "unsure", "not_a_leaf", "error"]
@@ -29,6 +30,16 @@ _HEALTHY_MEANS = (
     "Healthy means none of the diseases that this model knows; "
     "nutrient, spray and sun damage have no label."
 )
+_DOUBTS = {
+    calibration.Doubt.UNFAMILIAR: (
+        "This photo is unlike the training photos labelled {label}. It may show a crop or a "
+        "disease that the model does not know. If not, try a sharp close-up of one leaf."
+    ),
+    calibration.Doubt.MARKED: (
+        "The best guess is healthy, but the model also found marks that look like disease. "
+        "Check the places that its attention map shows, and photograph them closer."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -143,27 +154,41 @@ def companion(model: Model) -> Model:
 
 def examine(passes: Passes, model: Model, path: str, *, drawn: bool = False) -> Diagnosis:
     """One model's answer and its own map. A `drawn` leaf skips the checks of likeness."""
-    logits, maps, steps = _read(passes, model)
+    reading = _read(passes, model)
     limits = model.card.calibration
-    familiarity = limits.min_familiarity if drawn else model.likeness(passes, int(logits.argmax()))
-    chances, order = calibration.probabilities(logits, familiarity, limits).sort(descending=True)
-    top = tuple(
-        Guess(model.card.labels[index], round(chance, 4))
-        for index, chance in zip(order[:_TOP].tolist(), chances.tolist(), strict=False)
-    )
+    best = int(reading.logits.argmax())
+    likeness = Likeness(limits.min_familiarity, 1) if drawn else model.likeness(passes, best)
+    chances = calibration.probabilities(reading.logits, likeness.cosine, limits)
+    order = chances.argsort(descending=True, stable=True)[:_TOP].tolist()
+    top = tuple(Guess(model.card.labels[i], round(float(chances[i]), 4)) for i in order)
     status: Status = "unsure"
     if drawn:
         message = "This leaf is drawn, to demonstrate the page. The answer means nothing."
-    elif not _is_leaf(passes, model, familiarity):
+    elif not _is_leaf(passes, model, likeness):
         status, top = "not_a_leaf", ()
         message = "No leaf was found. Photograph one leaf, in focus, so that it fills the frame."
-    elif doubt := _doubt(top, familiarity, model):
-        message = doubt
+    elif doubt := calibration.doubt(top[0].label, likeness, reading.evidence, limits):
+        message = _DOUBTS[doubt].format(label=top[0].label)
+    elif top[0].confidence <= limits.min_confidence:
+        message = (
+            f"Confidence is too low to rely on: {top[0]}, then {top[1]}, where a firm answer needs "
+            f"over {limits.min_confidence:.0%}. Try a closer photo, or another leaf from the plant."
+        )
     else:
         status, message = "ok", ""
     if top and top[0].label.casefold() == HEALTHY and not drawn:
         message = f"{message} {_HEALTHY_MEANS}".strip()
-    return Diagnosis(path, model.name, status, message, top, passes.picture, maps, steps)
+    return Diagnosis(
+        path, model.name, status, message, top, passes.picture, reading.maps, reading.steps
+    )
+
+
+@dataclass(frozen=True)
+class _Reading:
+    logits: Tensor
+    maps: dict[str, Map]
+    steps: Steps | None = None
+    evidence: float = 0.0
 
 
 def _loaded(model: str | Model) -> Model:
@@ -171,15 +196,16 @@ def _loaded(model: str | Model) -> Model:
 
 
 @torch.no_grad()
-def _read(passes: Passes, model: Model) -> tuple[Tensor, dict[str, Map], Steps | None]:
+def _read(passes: Passes, model: Model) -> _Reading:
     features = passes.through(model.backbone, model.card.preprocessing.size)
     size = images.scaled(passes.picture.size, _MAP_SIDE)
     if model.head is None:
         heat = _spanning(top_activation(features.stage(-1)[0]), size)
-        return features.output[0].cpu(), {"top_activation": heat}, None
+        return _Reading(features.output[0].cpu(), {"top_activation": heat})
     output = model.head(features.joined(model.head.settings.layers).float())
     heat = _spanning(combine(output, model.head.settings.combine)[0], size)
-    return output.logits[0].cpu(), {"attention": heat / heat.sum()}, Steps.of(output)
+    maps = {"attention": heat / heat.sum()}
+    return _Reading(output.logits[0].cpu(), maps, Steps.of(output), float(output.evidence()))
 
 
 def _spanning(grid: Tensor, size: tuple[int, int]) -> Map:
@@ -188,25 +214,11 @@ def _spanning(grid: Tensor, size: tuple[int, int]) -> Map:
     return overlay.stretched(grid.cpu().numpy(), (max(size[0], columns), max(size[1], rows)))
 
 
-def _is_leaf(passes: Passes, model: Model, familiarity: float) -> bool:
-    if familiarity >= model.card.calibration.min_familiarity:
-        return True
-    judge = load_model() if model.card.calibration.min_leafness is None else model
-    return judge.likeness(passes) >= (judge.card.calibration.min_leafness or 0)
-
-
-def _doubt(top: tuple[Guess, ...], familiarity: float, model: Model) -> str | None:
+def _is_leaf(passes: Passes, model: Model, likeness: Likeness) -> bool:
     limits = model.card.calibration
-    best, second = top[:2]
-    if familiarity < limits.min_familiarity:
-        return (
-            f"This photo is unlike the training photos of {best.label}. It may show a crop or a "
-            "disease that the model does not know. If not, try a sharp close-up of one leaf."
-        )
-    if best.confidence <= limits.min_confidence:
-        return (
-            f"Confidence is too low to rely on: {best.label} has {best.percent} and "
-            f"{second.label} {second.percent}, and a firm answer needs over "
-            f"{limits.min_confidence:.0%}. Try a closer photo, or another leaf from the plant."
-        )
-    return None
+    if limits.min_leafness is not None:
+        return model.likeness(passes).cosine >= limits.min_leafness
+    if likeness.cosine >= limits.min_familiarity:  # Its own photos count, whatever they show.
+        return True
+    judge = load_model()
+    return judge.likeness(passes).cosine >= (judge.card.calibration.min_leafness or 0)

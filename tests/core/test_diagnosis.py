@@ -1,3 +1,4 @@
+import copy
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -101,16 +102,32 @@ def test_a_model_with_no_leaf_check_of_its_own_uses_the_defaults(tiny_models):
     [
         ({}, "ok", ""),
         ({"min_confidence": 1}, "unsure", "Confidence is too low"),
-        ({"min_familiarity": 2}, "unsure", "This photo is unlike the training photos of rust"),
+        ({"min_familiarity": 2}, "unsure", "This photo is unlike the training photos"),
+        ({"max_strangeness": 0}, "unsure", "This photo is unlike the training photos"),
     ],
 )
 def test_an_unsure_answer_keeps_its_guess_and_gives_the_reason(tiny_models, limits, status, reason):
-    lenient = {"min_confidence": 0, "min_familiarity": -1, "min_leafness": -1}
+    lenient = {
+        "min_confidence": 0,
+        "min_familiarity": -1,
+        "min_leafness": -1,
+        "max_strangeness": 99,
+    }
     model = with_limits(tiny_models["seq_rnn"], **lenient | limits)
     result = leaflens.diagnose(leaf(size=(128, 96)).picture, model, beside=False)
     assert (result.status, result.label) == (status, "rust")
     assert result.message.startswith(reason)
     assert math.fsum(guess.confidence for guess in result.top) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_leaf_with_marks_is_not_cleared_even_if_the_classifier_says_healthy(tiny_models):
+    lenient = {"min_confidence": 0, "min_familiarity": -1, "max_strangeness": 99}
+    model = with_limits(tiny_models["seq_rnn"], **lenient)
+    model = replace(model, head=copy.deepcopy(model.head))
+    model.head.w_em.bias[model.card.labels.index("healthy")] += 50
+    result = leaflens.diagnose(leaf(size=(128, 96)).picture, model, beside=False)
+    assert (result.status, result.label) == ("unsure", "healthy")
+    assert "marks that look like disease" in result.message
 
 
 def test_healthy_says_what_it_does_not_rule_out():

@@ -1,36 +1,36 @@
-"""How far to believe an answer: likeness to the training photos, temperature and thresholds."""
+"""How far to believe an answer: the temperature, the thresholds, and how `val` sets them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from leaflens.models.card import Calibration
+from leaflens.models.card import HEALTHY, Calibration
+from leaflens.models.gallery import Likeness
 
-_NEIGHBOURS = 5
-_UNFAMILIAR_SHARE = 0.05
 _LEAST_CONFIDENCE = 0.5  # Under this, the answer is more likely wrong than right.
 _PRIOR = 1e-3  # Keeps the temperature finite when `val` has no mistakes.
 
 
-@dataclass(frozen=True)
-class Gallery:
-    """Training photos as a general-purpose backbone summarises them."""
+class Doubt(Enum):
+    """Why an answer is not to be relied on, however confident it is."""
 
-    embeddings: Tensor
-    """(N, D), of unit length."""
-    labels: Tensor
-    """(N,) indices into the model's labels."""
+    UNFAMILIAR = auto()
+    MARKED = auto()
+    """The answer is healthy, but the attention found what looks like disease."""
 
-    def likeness(self, summary: Tensor, label: int | None = None) -> float:
-        """The mean cosine from (D,) to its five nearest photos, of one label or of any."""
-        cosines = self.embeddings @ functional.normalize(summary.float().cpu(), dim=0)
-        if label is not None:
-            cosines = cosines[self.labels == label]
-        return float(cosines.topk(min(_NEIGHBOURS, len(cosines))).values.mean())
+
+def doubt(label: str, likeness: Likeness, evidence: float, limits: Calibration) -> Doubt | None:
+    """`likeness` is to the photos of `label`, and `evidence` is `SeqRnnOutput.evidence`."""
+    if likeness.cosine < limits.min_familiarity or likeness.strangeness > limits.max_strangeness:
+        return Doubt.UNFAMILIAR
+    most = limits.max_healthy_evidence
+    if label.casefold() == HEALTHY and most is not None and evidence > most:
+        return Doubt.MARKED
+    return None
 
 
 def probabilities(logits: Tensor, familiarity: Tensor | float, calibration: Calibration) -> Tensor:
@@ -60,9 +60,9 @@ def fit_temperature(
     return log_temperature, root**2
 
 
-def familiarity_threshold(familiarity: Tensor, domains: Sequence[str]) -> float:
-    """The level that 95% of `val` photos reach in every domain."""
-    return min(float(familiarity[mask].quantile(_UNFAMILIAR_SHARE)) for mask in _masks(domains))
+def ceiling(values: Tensor, domains: Sequence[str], share: float) -> float:
+    """The level that `share` of the values stay under, in every domain."""
+    return max(float(values[mask].quantile(share)) for mask in _masks(domains))
 
 
 def confidence_threshold(

@@ -62,6 +62,9 @@ class Calibration(Record):
     slope: float
     min_confidence: float
     min_familiarity: float
+    max_strangeness: float
+    max_healthy_evidence: float | None
+    """None unless the attention was trained to score high only on diseased photos."""
     min_leafness: float | None
     """None when `val` had no photos without a leaf: the shipped default's check then stands in."""
 

@@ -17,8 +17,8 @@ from torch import Tensor
 from leaflens.errors import ModelError
 from leaflens.models import backbones, runtime, store, weights
 from leaflens.models.backbones import Backbone, Features
-from leaflens.models.calibration import Gallery
 from leaflens.models.card import MODEL_PREFIX, Card
+from leaflens.models.gallery import Gallery, Likeness
 from leaflens.models.seq_rnn import SeqRnn
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -55,7 +55,7 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.card.title}, {len(self.card.labels)} labels>"
 
-    def likeness(self, passes: Passes, label: int | None = None) -> float:
+    def likeness(self, passes: Passes, label: int | None = None) -> Likeness:
         """How like the training photos this one is: those of one label, or all of them."""
         check = self.card.calibration
         summary = passes.through(backbones.frozen(check.backbone), check.size).output[0]

@@ -29,6 +29,11 @@ class SeqRnnOutput:
         totals = flat.new_zeros(len(flat), rows * columns).index_add(1, cells, flat)
         return (totals / cells.bincount()).view(-1, rows, columns)
 
+    def evidence(self, share: float = 0.01) -> Tensor:
+        """(B,): the mean ζ of that share of the cells which score highest."""
+        scores = self.per_cell(self.scores).flatten(1)
+        return scores.topk(max(1, round(share * scores.shape[1]))).values.mean(1)
+
 
 class AttentiveGru(nn.Module):
     """One direction: equations 1 to 3 at every step, and the GRU that they feed."""

@@ -56,13 +56,14 @@ class Learner(ABC):
             logits.float(), self._targets[rows], label_smoothing=smoothing
         )
 
-    def val_logits(self) -> Tensor:
-        """(N, classes) for the `val` photos as they are."""
+    def read_val(self) -> tuple[Tensor, Tensor]:
+        """Logits (N, classes) and evidence (N,) for the `val` photos as they are."""
         self.network.eval()
         starts = range(0, len(self.val), _SCORING_BATCH)
         with torch.no_grad(), runtime.mixed_precision():
-            parts = [self._plain_logits(self.val[s : s + _SCORING_BATCH]) for s in starts]
-        return torch.cat(parts).float().cpu()
+            parts = [self._read(self.val[s : s + _SCORING_BATCH]) for s in starts]
+        logits, evidence = (torch.cat(part).float().cpu() for part in zip(*parts, strict=True))
+        return logits, evidence
 
     @abstractmethod
     def _train_logits(
@@ -71,7 +72,7 @@ class Learner(ABC):
         """Logits for random views of these training rows, and any loss beside theirs."""
 
     @abstractmethod
-    def _plain_logits(self, items: Sequence[Item]) -> Tensor: ...
+    def _read(self, items: Sequence[Item]) -> tuple[Tensor, Tensor]: ...
 
 
 class CnnLearner(Learner):
@@ -86,10 +87,9 @@ class CnnLearner(Learner):
         views = [self._viewer(self.train[row], int(rng.integers(1, 2**31))) for row in rows]
         return self.backbone(runtime.to_pixels(views, self.recipe.size)).output, 0.0
 
-    def _plain_logits(self, items: Sequence[Item]) -> Tensor:
+    def _read(self, items: Sequence[Item]) -> tuple[Tensor, Tensor]:
         pixels = runtime.to_pixels([item.picture() for item in items], self.read_size)
-        logits: Tensor = self.backbone(pixels).output
-        return logits
+        return self.backbone(pixels).output, torch.zeros(len(items))
 
 
 class SeqRnnLearner(Learner):
@@ -123,15 +123,14 @@ class SeqRnnLearner(Learner):
         if len(chosen):
             delta[chosen] = self._transplanted(delta[chosen], rng)
         output = self.network(delta)
-        scores = output.per_cell(output.scores).flatten(1)
-        strongest = scores.topk(max(1, round(_EVIDENCE_SHARE * scores.shape[1]))).values.mean(1)
+        strongest = output.evidence(_EVIDENCE_SHARE)
         truth = torch.from_numpy(diseased).to(strongest)
         evidence = functional.binary_cross_entropy_with_logits(strongest, truth)
         return output.logits, self.recipe.evidence * evidence
 
-    def _plain_logits(self, items: Sequence[Item]) -> Tensor:
-        logits: Tensor = self.network(self._val_cache.maps(plain(items))).logits
-        return logits
+    def _read(self, items: Sequence[Item]) -> tuple[Tensor, Tensor]:
+        output = self.network(self._val_cache.maps(plain(items)))
+        return output.logits, output.evidence()
 
     def _draw(self, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         numbers = rng.integers(self._counts[rows]).tolist()

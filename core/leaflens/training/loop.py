@@ -119,7 +119,7 @@ def _step(learner: Learner, run: _Run, seed: int) -> None:
 
 
 def _validate(learner: Learner, run: _Run) -> None:
-    scores = val_scores(learner, learner.val_logits())
+    scores = val_scores(learner, learner.read_val()[0])
     log.info("Step %d, top-1 on val: %s", run.step, ", ".join(map(str, scores)))
     accuracy = fmean(score.correct / score.n for score in scores)
     if accuracy >= run.best_accuracy:

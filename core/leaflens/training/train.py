@@ -49,7 +49,7 @@ def train(
     if recipe.int8:
         tensors = weights.quantised(tensors)
         learner.network.load_state_dict(weights.under("network", weights.restored(tensors)))
-    logits = learner.val_logits()
+    logits, evidence = learner.read_val()
     non_leaves = [item for item in collection.non_leaves if item.split == "val"]
     card = Card(
         architecture=recipe.architecture,
@@ -62,7 +62,7 @@ def train(
         collection=collection.name,
         recipe=recipe.model_dump(mode="json"),
         seed=seed,
-        calibration=calibrate(learner, logits, gallery, non_leaves, progress),
+        calibration=calibrate(learner, logits, evidence, gallery, non_leaves, progress),
         validation=loop.val_scores(learner, logits),
         licence=collection.licence,
     )

@@ -4,13 +4,21 @@ import pytest
 import torch
 
 from leaflens.models import calibration
+from leaflens.models.gallery import Gallery
 
 
 def test_likeness_is_the_mean_cosine_of_the_five_nearest():
     embeddings = torch.tensor([[1.0, 0]] * 3 + [[0.6, 0.8]] * 2 + [[0, 1.0]] * 4)
-    gallery = calibration.Gallery(embeddings, torch.tensor([0] * 4 + [1] * 5))
-    assert gallery.likeness(torch.tensor([7.0, 0])) == pytest.approx((3 + 1.2) / 5)
-    assert gallery.likeness(torch.tensor([7.0, 0]), label=1) == pytest.approx(0.6 / 5)
+    gallery = Gallery.of(embeddings, torch.tensor([0] * 4 + [1] * 5), list("abcdefghi"))
+    assert gallery.likeness(torch.tensor([7.0, 0])).cosine == pytest.approx((3 + 1.2) / 5)
+    assert gallery.likeness(torch.tensor([7.0, 0]), label=1).cosine == pytest.approx(0.6 / 5)
+
+
+def test_strangeness_is_relative_to_how_far_apart_a_labels_leaves_lie():
+    tight, loose = [[1.0, 0, 0], [1, 0, 0], [0.8, 0.6, 0]], [[1.0, 0, 0], [0, 1, 0]]
+    gallery = Gallery.of(torch.tensor(tight + loose), torch.tensor([0, 0, 0, 1, 1]), list("aabcd"))
+    stranger = torch.tensor([0, 0, 1.0])
+    assert [gallery.likeness(stranger, n).strangeness for n in (0, 1)] == pytest.approx([5, 1])
 
 
 def test_the_fit_finds_the_temperature_that_made_the_labels():
