@@ -200,18 +200,18 @@ def _read(passes: Passes, model: Model) -> _Reading:
     features = passes.through(model.backbone, model.card.preprocessing.size)
     size = images.scaled(passes.picture.size, _MAP_SIDE)
     if model.head is None:
-        heat = _spanning(top_activation(features.stage(-1)[0]), size)
+        heat = _spanning(top_activation(features.stage(-1)[0]).cpu().numpy(), size)
         return _Reading(features.output[0].cpu(), {"top_activation": heat})
     output = model.head(features.joined(model.head.settings.layers).float())
-    heat = _spanning(combine(output, model.head.settings.combine)[0], size)
+    heat = _spanning(combine(output, model.head.settings), size)
     maps = {"attention": heat / heat.sum()}
     return _Reading(output.logits[0].cpu(), maps, Steps.of(output), float(output.evidence()))
 
 
-def _spanning(grid: Tensor, size: tuple[int, int]) -> Map:
+def _spanning(grid: Map, size: tuple[int, int]) -> Map:
     """A map in the photo's shape, but never with fewer rows or columns than the model gave."""
     rows, columns = grid.shape
-    return overlay.stretched(grid.cpu().numpy(), (max(size[0], columns), max(size[1], rows)))
+    return overlay.stretched(grid, (max(size[0], columns), max(size[1], rows)))
 
 
 def _is_leaf(passes: Passes, model: Model, likeness: Likeness) -> bool:

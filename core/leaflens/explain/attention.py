@@ -1,13 +1,13 @@
 """The Seq-RNN's attention: each step's λ_t, and all the steps as one map."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
+from scipy import ndimage
 
 from leaflens.explain import overlay
+from leaflens.models.card import SeqRnnSettings
 from leaflens.models.seq_rnn import SeqRnnOutput
 from leaflens.models.windows import Windows
 
@@ -34,15 +34,18 @@ class Steps:
         return np.asarray(own * peaks / peaks.max(), np.float32)
 
 
-def combine(output: SeqRnnOutput, method: Literal["score", "weight"]) -> Tensor:
-    """(B, H, W), summing to 1 for each photo.
+def combine(output: SeqRnnOutput, settings: SeqRnnSettings) -> overlay.Map:
+    """(H, W) for a batch of one, summing to 1.
 
     A plain sum of λ_t would draw a false hot centre, since central cells lie in more windows.
     `weight` takes each cell's mean λ_t over the windows that cover it. `score` takes its mean ζ_t
     and then one softmax over all cells, so a window of bare background need not get its share.
+    The cells of one lesion score almost alike, and smoothing moves the peak from its rim inwards.
     """
-    if method == "score":
-        scores = output.per_cell(output.scores)
-        return scores.flatten(1).softmax(1).view_as(scores)
-    weights = output.per_cell(output.weights)
-    return weights / weights.sum((1, 2), keepdim=True)
+    if settings.combine == "score":
+        scores = output.per_cell(output.scores)[0]
+        heat = (scores - scores.max()).exp()
+    else:
+        heat = output.per_cell(output.weights)[0]
+    smooth = ndimage.gaussian_filter(heat.cpu().numpy(), settings.smoothing)
+    return np.asarray(smooth / smooth.sum())

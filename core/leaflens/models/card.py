@@ -50,6 +50,8 @@ class SeqRnnSettings(Record):
     dropout: float = Field(default=0.5, ge=0, lt=1)
     combine: Literal["score", "weight"] = "score"
     """How the steps become one map: see `explain.attention.combine`."""
+    smoothing: float = Field(default=0.0, ge=0, le=3)
+    """The σ, in cells, of a Gaussian over that map."""
 
 
 class Calibration(Record):

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _TILE = 96
 _COMBINED = {
-    "score": "All steps combined: one softmax over each cell's mean attention score (ζ).",
-    "weight": "All steps combined: each cell's mean λₜ over the windows that cover it.",
+    "score": "All steps combined: one softmax over each cell's mean attention score (ζ)",
+    "weight": "All steps combined: each cell's mean λₜ over the windows that cover it",
 }
 _TOP_ACTIVATION = "The 30 features that responded most strongly, added up."
 
@@ -49,7 +49,11 @@ def _panel(leaf: Leaf, result: "Diagnosis | LeafLensError", card: Card) -> dict[
     if not result.top:
         return panel | {"note": "No map is drawn without a leaf."}
     (values,) = result.maps.values()
-    method = _COMBINED[card.seq_rnn.combine] if card.seq_rnn else _TOP_ACTIVATION
+    method = _TOP_ACTIVATION
+    if card.seq_rnn:
+        method = _COMBINED[card.seq_rnn.combine] + (
+            ", smoothed." if card.seq_rnn.smoothing else "."
+        )
     return panel | {
         "answer": str(result.top[0]),
         "reason": result.message,

@@ -28,17 +28,23 @@ def test_top_activation_adds_the_30_channels_with_the_highest_peaks():
 
 @pytest.mark.parametrize("method", ["score", "weight"])
 def test_even_attention_draws_no_hot_centre(method):
-    combined = combine(reading(torch.zeros(14, 14), 8), method)
-    torch.testing.assert_close(combined, torch.full((1, 14, 14), 1 / 196))
+    combined = combine(reading(torch.zeros(14, 14), 8), SeqRnnSettings(combine=method, smoothing=1))
+    assert combined == pytest.approx(np.full((14, 14), 1 / 196))
 
 
 def test_the_two_ways_of_combining_steps():
     output = reading(torch.tensor([[5.0, 1, 1], [1, 1, 1]]).log(), 2)
-    torch.testing.assert_close(
-        combine(output, "score")[0], torch.tensor([[5, 1, 1], [1, 1, 1]]) / 10
-    )
-    means = torch.tensor([[10, 3, 4], [2, 3, 4]]) / 16
-    torch.testing.assert_close(combine(output, "weight")[0], means / means.sum())
+    by_score, by_weight = (combine(output, SeqRnnSettings(combine=m)) for m in ("score", "weight"))
+    assert by_score == pytest.approx(np.array([[5, 1, 1], [1, 1, 1]]) / 10)
+    assert by_weight == pytest.approx(np.array([[10, 3, 4], [2, 3, 4]]) / 26)
+
+
+def test_smoothing_moves_the_peak_from_a_lesions_rim_to_its_middle():
+    scores = torch.zeros(9, 9)
+    scores[3:6, 3:6] = 5
+    scores[3, 3] = 5.1
+    maps = [combine(reading(scores, 4), SeqRnnSettings(smoothing=sigma)) for sigma in (0, 0.7)]
+    assert [divmod(values.argmax(), 9) for values in maps] == [(3, 3), (4, 4)]
 
 
 def test_a_window_with_nothing_in_it_is_not_drawn():
