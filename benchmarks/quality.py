@@ -51,10 +51,10 @@ def answers(root: Path, split: str, model: str) -> pd.DataFrame:
 
 def strangers(root: Path, split: str, model: str) -> pd.DataFrame:
     """Photos for which the model has no right answer. Coffee is `val`'s set, and beans `test`'s."""
-    unknown = "beans/[ab]*/*" if split == "test" else "lesions/bracol_coffee/*"
+    unknown = "beans/[ab]*" if split == "test" else "lesions/bracol_coffee"
     columns = {}
-    for name, pattern in {"no leaf": f"not_leaf/{split}/*", "unknown disease": unknown}.items():
-        said = diagnose(sorted(root.glob(pattern)), model)
+    for name, pattern in {"no leaf": f"not_leaf/{split}", "unknown disease": unknown}.items():
+        said = diagnose(sorted(root.glob(f"{pattern}/[!.]*.jpg")), model)
         columns[name] = {
             f"`{s}`": Share.of(said.status == s) for s in ("not_a_leaf", "unsure", "ok")
         }

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import io
+import json
 import os
 import socket
 import subprocess
@@ -112,6 +113,12 @@ def no_network():
     closed = f"http://127.0.0.1:{free_port()}"
     proxies = dict.fromkeys(("HTTPS_PROXY", "https_proxy"), closed)
     return proxies | {"HF_ENDPOINT": closed, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+
+
+def agent_api_is_on(url):
+    """A setting that can be seen from outside, and that `config.toml` turns off."""
+    with urllib.request.urlopen(f"{url}/_stcore/agent/openapi.json") as response:
+        return json.load(response)["info"].get("x-streamlit-agent-api") != "disabled"
 
 
 # Streamlit looks up this machine's addresses when it meets a foreign origin. If the guard ever

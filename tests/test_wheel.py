@@ -2,13 +2,12 @@ import json
 import os
 import subprocess
 import sys
-import urllib.request
 from pathlib import Path
 
 import pytest
 
 import leaflens
-from support import leaf, serving
+from support import agent_api_is_on, leaf, serving
 
 
 @pytest.fixture(scope="module")
@@ -45,5 +44,5 @@ def test_the_wheel_holds_three_packages_and_no_photo(site):
 
 
 def test_the_wheel_serves_with_its_own_settings(site, tmp_path):
-    with serving(tmp_path, PYTHONPATH=site) as url, urllib.request.urlopen(url) as response:
-        assert response.headers["X-Frame-Options"] == "DENY"
+    with serving(tmp_path, PYTHONPATH=site, STREAMLIT_SERVER_ENABLE_AGENT_API="true") as url:
+        assert not agent_api_is_on(url)

@@ -41,7 +41,7 @@ def find(paths: Iterable[str]) -> Found:
     skipped: list[str] = []
     for path in paths:
         before = len(photos)
-        for file in _walk(path):
+        for file in _walk(path, set()) if os.path.isdir(path) else ():  # noqa: PTH112
             wanted = Path(file).suffix.lower() in images.SUFFIXES and not _OVERLAY.search(file)
             (photos if wanted else skipped).append(file)
             if len(photos) > MAX_PHOTOS:
@@ -105,10 +105,20 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA) else cell
 
 
-def _walk(folder: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = _visible(folders)
-        yield from (os.path.join(parent, file) for file in _visible(files))  # noqa: PTH118
+def _walk(folder: str, seen: set[str]) -> Iterator[str]:
+    """Links are followed, but no folder is read twice."""
+    if (real := os.path.realpath(folder)) in seen:
+        return
+    seen.add(real)
+    try:
+        names = _visible(os.listdir(folder))  # noqa: PTH208 - paths keep the user's spelling.
+    except OSError as error:
+        raise DataError(
+            f"The folder {folder} cannot be read: {error.strerror}. Allow it, or leave it out."
+        ) from error
+    for name in names:
+        path = os.path.join(folder, name)  # noqa: PTH118
+        yield from _walk(path, seen) if Path(path).is_dir() else [path]
 
 
 def _visible(names: list[str]) -> list[str]:

@@ -112,9 +112,8 @@ class Diagnosis:
         figures = "".join(
             f'<figure style="display:inline-block;width:min(45%,360px);margin:0 1em 0 0">'
             f'<img src="{overlay.data_url(self.overlay(name))}" alt="{name}" style="width:100%">'
-            f"<figcaption>{name} {overlay.NO_EVIDENCE * overlay.is_flat(values)}</figcaption>"
-            "</figure>"
-            for name, values in self.maps.items()
+            f"<figcaption>{name}</figcaption></figure>"
+            for name in self.maps
         )
         return "".join(f"<p>{html.escape(line)}</p>" for line in lines) + figures
 
@@ -132,7 +131,7 @@ def diagnose(
     kind, and False runs none. Raises PhotoError if the photo cannot be read.
     """
     if isinstance(photo, Image.Image):
-        picture = images.from_picture(photo)
+        picture = images.from_picture(photo, name or "The photo")
     elif isinstance(photo, bytes):
         picture = images.decode(photo, name or "The photo")
     else:

@@ -3,13 +3,14 @@
 import io
 import struct
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
+from leaflens import colour
 from leaflens.errors import PhotoError
 
 MAX_BYTES = 100_000_000
@@ -23,6 +24,7 @@ SUFFIXES = frozenset(
     | {".heic", ".heif", ".hif", ".tif", ".tiff", ".bmp", ".gif"}
 )
 
+_JPEG_END = b"\xff\xd9"
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -68,31 +70,26 @@ def decode(data: bytes, name: str, side: int = WORKING_SIDE) -> Image.Image:
     _check_length(len(data), name)
     if not data:
         raise PhotoError(f"{name} is empty (0 bytes). Copy it from the camera again.")
-    try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            limit = MAX_JPEG_PIXELS if image.format in ("JPEG", "MPO") else MAX_OTHER_PIXELS
-            if image.width * image.height > limit:
-                raise Image.DecompressionBombError
-            image.draft(None, (side, side))
-            image.load()
-            return _as_shown(image, side)
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise PhotoError(f"{name} {_TOO_MANY_PIXELS}") from error
-    except UnidentifiedImageError as error:
-        raise PhotoError(
-            f"{name} is not a photo, or is too damaged to be recognised as one. "
-            "Use JPEG, PNG, HEIC, WebP, AVIF, TIFF, BMP or GIF."
-        ) from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise PhotoError(
-            f"{name} is cut off or damaged ({str(error).strip()}). Copy it from the camera again."
-        ) from error
+    stream = io.BytesIO(data)
+    with _explained(name), Image.open(stream, formats=FORMATS) as image:
+        is_jpeg = image.format in ("JPEG", "MPO")
+        if image.width * image.height > (MAX_JPEG_PIXELS if is_jpeg else MAX_OTHER_PIXELS):
+            raise Image.DecompressionBombError
+        # An interrupted copy can end in zeros, which libjpeg would decode as more picture.
+        if is_jpeg and data.endswith(bytes(64)) and data.find(_JPEG_END, stream.tell()) < 0:
+            raise EOFError("its end is blank")
+        if image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
+            raise PhotoError(f"{name} is a camera's RAW file. Export it as JPEG or TIFF.")
+        if colour.is_hdr(image.info):
+            raise PhotoError(f"{name} is an HDR photo. Export it as a standard JPEG.")
+        image.draft(None, (side, side))
+        return _as_shown(image, side)
 
 
-def from_picture(picture: Image.Image) -> Image.Image:
-    """Treat a picture that is already in memory as `decode` treats a file."""
-    picture.load()
-    return _as_shown(picture, WORKING_SIDE)
+def from_picture(picture: Image.Image, name: str) -> Image.Image:
+    """Treat a Pillow image as `decode` treats a file."""
+    with _explained(name):
+        return _as_shown(picture, WORKING_SIDE)
 
 
 def load_mask(path: Path) -> Image.Image:
@@ -120,40 +117,39 @@ def _check_length(length: int, name: str) -> None:
         )
 
 
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (PhotoError, MemoryError):
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise PhotoError(f"{name} {_TOO_MANY_PIXELS}") from error
+    except UnidentifiedImageError as error:
+        raise PhotoError(
+            f"{name} is not a photo, or is too damaged to be recognised as one. "
+            "Use JPEG, PNG, HEIC, WebP, AVIF, TIFF, BMP or GIF."
+        ) from error
+    except Exception as error:  # On damaged bytes the decoders raise almost any type.
+        raise PhotoError(
+            f"{name} is cut off or damaged ({str(error).strip()}). Copy it from the camera again."
+        ) from error
+
+
 def _as_shown(source: Image.Image, side: int) -> Image.Image:
+    source.load()
     turn = None
     with suppress(SyntaxError, struct.error):  # Viewers ignore damaged EXIF.
         turn = _TURNS.get(source.getexif().get(ExifTags.Base.Orientation, 1))
-    image = _eight_bit(source)
+    image = colour.eight_bit(source)
     if image.has_transparency_data:
         image = image.convert("RGBA")
     elif image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("RGB")
     image = image.reduce(max(1, min(image.size) // side))
     alpha = image.getchannel("A") if image.mode == "RGBA" else None
-    image = _srgb(image, source.info.get("icc_profile"))
+    image = colour.srgb(image, source.info)
     if alpha is not None:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     image.info = {}
     return image if turn is None else image.transpose(turn)
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Pillow narrows deep colour itself, but clips deep grey to white."""
-    if not image.mode.startswith(("I", "F")):
-        return image
-    levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
-    white = max(1.0 if image.mode == "F" else 65535.0, float(levels.max()))
-    return Image.fromarray((levels.clip(0) * (255 / white)).round().astype(np.uint8))
-
-
-def _srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile:
-        # Viewers ignore a profile that is damaged, or that does not fit the pixels.
-        with suppress(ImageCms.PyCMSError):
-            target = ImageCms.createProfile("sRGB")
-            image = (
-                ImageCms.profileToProfile(image, io.BytesIO(profile), target, outputMode="RGB")
-                or image
-            )
-    return image.convert("RGB")

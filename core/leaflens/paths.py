@@ -39,6 +39,8 @@ def replacing(target: Path) -> Iterator[Path]:
     partial = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         yield partial
+        with partial.open("rb+") as written:  # Else a power cut could leave the new name empty.
+            os.fsync(written.fileno())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

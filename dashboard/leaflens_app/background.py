@@ -4,8 +4,7 @@ import threading
 from contextlib import suppress
 from functools import cache
 
-from leaflens.data import examples, reference
-from leaflens.data.collection import Item
+from leaflens.data import examples
 from leaflens.data.examples import Example
 from leaflens.errors import LeafLensError
 from leaflens.models import store
@@ -20,12 +19,13 @@ class Warming(threading.Thread):
     def run(self) -> None:
         from leaflens.models import hub, model
 
-        for name in store.DEFAULTS.values():
-            with suppress(LeafLensError):  # The page meets it again, and says what is missing.
-                hub.weights_file(store.read_card(store.find(name)).calibration.backbone, self._at)
+        with suppress(LeafLensError):  # The page meets it again, and says what is missing.
+            model.load_model(store.DEFAULTS["cnn"])
+            hub.weights_file(
+                store.read_card(store.find(store.DEFAULTS["seq_rnn"])).backbone, self._at
+            )
             self.stage, self.fraction = Warming.stage, None
-            with suppress(LeafLensError):
-                model.load_model(name)
+            model.load_model()
 
     def _at(self, stage: str, done: int, total: int) -> None:
         self.stage, self.fraction = stage, min(1, done / total) if total else None
@@ -39,25 +39,33 @@ def warming() -> Warming:
     return loader
 
 
-def example_leaves() -> list[Example]:
-    """Real photos once they are here, and drawn leaves until then."""
-    items, download = _example_download()
-    return (not download.is_alive() and _real(items)) or _drawings()
+def example_leaves() -> tuple[list[Example], str]:
+    """Real photos once they are here. Until then, drawn leaves and the reason."""
+    download = _example_download()
+    if download.is_alive():
+        return _drawings(), "Real photos are downloading."
+    return download.leaves or _drawings(), download.fault
+
+
+class _ExampleDownload(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.leaves: list[Example] = []
+        self.fault = ""
+
+    def run(self) -> None:
+        try:
+            self.leaves = examples.real()
+        except (LeafLensError, OSError) as error:  # Uploads must work without the examples.
+            self.fault = str(error)
 
 
 @cache
-def _example_download() -> tuple[tuple[Item, ...], threading.Thread]:
-    items = examples.real_items()
-
-    def fetch() -> None:
-        with suppress(LeafLensError, OSError):  # Drawn leaves stand in, and the page says why.
-            reference.fetch(items)
-
-    download = threading.Thread(target=fetch, daemon=True)
+def _example_download() -> _ExampleDownload:
+    download = _ExampleDownload()
     download.start()
     download.join(1.5)
-    return tuple(items), download
+    return download
 
 
-_real = cache(examples.real)
 _drawings = cache(examples.drawings)

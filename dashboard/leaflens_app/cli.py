@@ -33,6 +33,7 @@ def root(
     """Diagnose leaves and see where the models looked. With no command, open the dashboard."""
     if context.invoked_subcommand is None:
         serve(host, port, no_browser)
+    context.default_map = {"serve": context.params}
 
 
 @app.command()
@@ -72,7 +73,9 @@ def diagnose(
         if maps:
             maps.mkdir(parents=True, exist_ok=True)
         add_row = stack.enter_context(batch.csv_table(csv)) if csv else None
-        photos = tracked(found.photos, "Diagnosing", stack.enter_context(terminal.progress_bars()))
+        # On a terminal the results are the progress, and a bar would run into them.
+        bars = terminal.progress_bars(wanted=not sys.stdout.isatty())
+        photos = tracked(found.photos, "Diagnosing", stack.enter_context(bars))
         for result in batch.diagnose_each(photos, chosen, beside=bool(maps)):
             failed |= result.status == "error"
             files = batch.save_maps(result, maps) if maps else {}

@@ -1,7 +1,6 @@
 """The dashboard's server: one process and one port, on loopback."""
 
 import ipaddress
-import os
 import socket
 import sys
 import threading
@@ -66,7 +65,7 @@ def _free_port(address: str, wanted: int | None) -> int:
         try:
             socket.create_server((address, port), family=family).close()
         except OSError as error:
-            cause = os.strerror(error.errno or 0)
+            cause = str(error.strerror).split(" (")[0]
         else:
             return port
     raise LeafLensError(f"Port {port} of {address} cannot be used: {cause}. Choose another --port.")

@@ -1,7 +1,6 @@
 """What the commands print for people. Progress and notes go to stderr."""
 
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -35,7 +34,7 @@ def show_library_notes() -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(*, wanted: bool = True) -> Iterator[Progress]:
     """Bars in a terminal, and a line at each tenth of the way in a log."""
     tasks: dict[str, TaskID] = {}
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
@@ -44,8 +43,8 @@ def progress_bars() -> Iterator[Progress]:
         TimeRemainingColumn(),
         console=err,
         transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-        disable=not err.is_terminal,
+        redirect_stdout=False,
+        disable=not (wanted and err.is_terminal),
     )
 
     def report(stage: str, done: int, total: int) -> None:

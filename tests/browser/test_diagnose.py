@@ -13,7 +13,9 @@ NAME = "<b>**phone** é.jpg"
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory, tiny_models):
-    with serving(tmp_path_factory.mktemp("elsewhere"), **no_network()) as address:
+    """Streamlit is asked for telemetry, which the `page` fixture would see if it were sent."""
+    asked = no_network() | {"STREAMLIT_BROWSER_GATHER_USAGE_STATS": "true"}
+    with serving(tmp_path_factory.mktemp("elsewhere"), **asked) as address:
         yield address
 
 

@@ -17,6 +17,15 @@ def test_a_folder_gives_its_photos_without_litter_or_earlier_overlays(tmp_path):
     assert list(map(Path, found.skipped)) == [tmp_path / name for name in skipped]
 
 
+def test_a_linked_folder_is_followed_once(tmp_path):
+    for name in ("trip", "card"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "card" / "a.jpg").touch()
+    (tmp_path / "trip" / "link").symlink_to(tmp_path / "card")
+    (tmp_path / "card" / "back").symlink_to(tmp_path / "trip")
+    assert batch.find([str(tmp_path / "trip")]).photos == (str(tmp_path / "trip/link/a.jpg"),)
+
+
 def test_the_limit_on_a_batch(tmp_path):
     for number in range(batch.MAX_PHOTOS):
         (tmp_path / f"{number}.jpg").touch()

@@ -41,7 +41,7 @@ def test_every_orientation_is_turned_upright_once(kind, orientation):
     stored, exif = with_orientation(UPRIGHT, orientation)
     picture = images.decode(encoded(stored, kind, exif=exif), "a")
     assert_upright(picture)
-    assert_upright(images.from_picture(picture))
+    assert_upright(images.from_picture(picture, "a"))
     assert not picture.getexif()
 
 
@@ -188,15 +188,36 @@ def jpeg_claiming(width, height):
         (b"", "empty"),
         (b"leaf,label\n", "not a photo"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a photo"),
+        (WHOLE["JPEG"][:2000] + bytes(20_000), "cut off"),
+        (encoded(UPRIGHT, "TIFF", tiffinfo={254: 1}), "RAW"),
+        (encoded(UPRIGHT, "HEIF", transfer_characteristics=16), "HDR"),
         (png(10_000, 7_001, 8, b""), "megapixels"),
         (png(60_000, 60_000, 8, b""), "megapixels"),
         (jpeg_claiming(15_000, 14_001), "megapixels"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_bad_bytes_are_refused_with_the_cause(data, cause):
     with pytest.raises(PhotoError, match=f"^bad.jpg .*{cause}"):
         images.decode(data, "bad.jpg")
+
+
+def test_padding_after_a_whole_jpeg_is_harmless():
+    assert_upright(images.decode(encoded(UPRIGHT, "JPEG") + bytes(4096), "a"))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_tiff_tag_of_the_wrong_type_is_a_photo_error():
+    data = WHOLE["TIFF"].replace(struct.pack("<HH", 273, 4), struct.pack("<HH", 273, 5), 1)
+    with pytest.raises(PhotoError, match="damaged"):
+        images.decode(data, "a")
+
+
+def test_a_wide_gamut_named_by_code_is_applied():
+    data = encoded(
+        Image.new("RGB", (64, 64), (234, 51, 35)), "HEIF", color_primaries=12, quality=98
+    )
+    assert images.decode(data, "a").getpixel((9, 9)) == pytest.approx((255, 0, 0), abs=12)
 
 
 def test_a_jpeg_at_the_limit_is_read():

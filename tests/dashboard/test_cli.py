@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 from PIL import Image
 
 import leaflens
-from support import command, encoded, leaf, no_network
+from support import LEAFLENS, command, encoded, leaf, no_network
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,15 @@ def test_plain_output_keeps_a_name_as_text(folder):
     run = command("diagnose", "[red]blank.png", "--model", "cnn", cwd=folder)
     assert run.returncode == 0
     assert run.stdout.startswith("[red]blank.png: not a leaf")
+
+
+def test_on_a_terminal_no_progress_bar_runs_into_the_results(folder):
+    screen, program = pytest.importorskip("pty").openpty()
+    arguments = [*LEAFLENS, "diagnose", "cut.jpg", "gone.jpg"]
+    subprocess.run(arguments, cwd=folder, stdout=program, stderr=program, check=False)
+    shown = os.read(screen, 10_000).decode()
+    assert shown.startswith("cut.jpg: ")
+    assert "Diagnosing" not in shown
 
 
 def test_a_table_is_never_written_over_a_photo(folder):

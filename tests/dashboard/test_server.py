@@ -4,8 +4,7 @@ import socket
 import psutil
 import pytest
 
-from leaflens_app import server
-from support import command, serving
+from support import agent_api_is_on, command, serving
 
 WEBSOCKET = {
     "Connection": "Upgrade",
@@ -58,10 +57,8 @@ def test_it_listens_on_loopback_alone(port):
     assert {c.laddr.ip for c in sockets if c.laddr.port == port} == {"127.0.0.1"}
 
 
-def test_telemetry_and_tracebacks_are_off():
-    settings = server.settings()
-    assert settings["browser.gatherUsageStats"] is False
-    assert settings["client.showErrorDetails"] == "none"
+def test_the_agent_api_stays_off(port):
+    assert not agent_api_is_on(f"http://127.0.0.1:{port}")
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "other.invalid"])
@@ -73,6 +70,6 @@ def test_any_other_address_is_refused(host):
 
 def test_a_busy_port_is_explained():
     with socket.create_server(("127.0.0.1", 0)) as busy:
-        run = command("--port", busy.getsockname()[1], "--no-browser")
+        run = command("--port", busy.getsockname()[1], "--no-browser", "serve")
     assert run.returncode == 2
     assert "Choose another --port" in run.stderr

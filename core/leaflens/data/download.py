@@ -9,7 +9,7 @@ from urllib3.exceptions import MaxRetryError
 
 from leaflens.errors import DownloadError
 
-_TIMEOUT = (3.05, 15)  # Seconds to connect, and between bytes: pages stay quick with no network.
+_TIMEOUT = (5, 15)  # Seconds to connect, and between bytes.
 _ATTEMPTS = 3
 _CUT = (requests.exceptions.ChunkedEncodingError, requests.ReadTimeout, requests.ConnectionError)
 
@@ -24,16 +24,13 @@ def fetch(url: str, sha256: str, target: Path) -> None:
     """Download `url` to `target`, trying again when the connection is cut."""
     target.parent.mkdir(parents=True, exist_ok=True)
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT)
-    for _ in range(_ATTEMPTS):
+    for attempts_left in reversed(range(_ATTEMPTS)):
         try:
             pooch.retrieve(url, sha256, target.name, target.parent, downloader=downloader)
         except _CUT as error:
-            if not isinstance(error.args[0], MaxRetryError):  # That one means no connection at all.
+            if attempts_left:
                 continue
-            raise UnreachableError(
-                "The reference photos cannot be reached. Connect to the internet and run "
-                "`leaflens data fetch`, or set LEAFLENS_DATA to a local copy."
-            ) from error
+            raise _given_up(url, error) from error
         except requests.RequestException as error:
             raise DownloadError(f"The server did not give {url} ({error}). Try later.") from error
         except ValueError as error:
@@ -41,4 +38,17 @@ def fetch(url: str, sha256: str, target: Path) -> None:
                 f"{url} does not match its checksum, so it was thrown away. Try later."
             ) from error
         return
-    raise DownloadError(f"The connection was cut {_ATTEMPTS} times during {url}. Try later.")
+
+
+def _given_up(url: str, error: requests.RequestException) -> DownloadError:
+    if not isinstance(error.args[0], MaxRetryError):  # That one means no connection at all.
+        return DownloadError(f"The connection was cut {_ATTEMPTS} times during {url}. Try later.")
+    remedy = (
+        "The server's certificate is not trusted; behind a proxy, set REQUESTS_CA_BUNDLE"
+        if isinstance(error, requests.exceptions.SSLError)
+        else "Connect to the internet"
+    )
+    return UnreachableError(
+        f"The reference photos cannot be reached. {remedy} and run `leaflens data fetch`, "
+        "or set LEAFLENS_DATA to a local copy."
+    )

@@ -6,6 +6,7 @@ from PIL import Image
 
 from leaflens.data import drawn, reference
 from leaflens.data.collection import Item
+from leaflens.errors import DataError
 
 # Chosen by eye, for one clear leaf each, and not by what any model says of them.
 _REAL = (
@@ -34,8 +35,13 @@ def real_items() -> list[Item]:
     return [items[path] for path in _REAL if path in items]
 
 
-def real(items: tuple[Item, ...]) -> list[Example]:
-    """Those of the items that are on this computer. Nothing is downloaded."""
+def real() -> list[Example]:
+    """Read or download the example photos."""
+    items = real_items()
+    if not items:
+        raise DataError("LEAFLENS_DATA holds none of the example photos. Unset it to get them.")
+    if failures := reference.fetch(items):
+        raise failures[0]
     return [
         Example(
             f"{item.crop.capitalize()}, {item.label}",
@@ -44,7 +50,6 @@ def real(items: tuple[Item, ...]) -> list[Example]:
             drawn=False,
         )
         for item in items
-        if item.file.exists()
     ]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from leaflens import paths
+from leaflens import images, paths
 from leaflens.data.collection import Collection, Item
 from leaflens.data.download import UnreachableError
 from leaflens.errors import DataError, DownloadError
@@ -70,5 +70,6 @@ def _non_leaves(root: Path) -> tuple[Item, ...]:
             label="",
             split=file.parent.name,
         )
-        for file in sorted(root.glob("not_leaf/*/*"))
+        for file in sorted(root.glob("not_leaf/*/[!.]*"))
+        if file.suffix.lower() in images.SUFFIXES
     )

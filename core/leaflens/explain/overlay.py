@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
+from PIL import Image, ImageColor, ImageDraw
 from plotly.colors import sequential
 
 from leaflens import images
@@ -56,8 +56,18 @@ def grey(drawn: Map) -> Image.Image:
 
 
 def overlay(picture: Image.Image, values: Map) -> Image.Image:
-    """The photo in its own shape, with the map over it."""
+    """The photo in its own shape, with the map over it. A flat map is said, not drawn."""
     photo = images.fit(picture, _LONGEST).copy()
+    if is_flat(values):
+        ImageDraw.Draw(photo).text(
+            (6, 6),
+            NO_EVIDENCE,
+            "white",
+            stroke_width=2,
+            stroke_fill="black",
+            font_size=max(10, photo.width // 30),
+        )
+        return photo
     colours = palette().copy()
     colours[:, 3] = colours[:, 3] * OPACITY * (np.arange(256) >= THRESHOLD * 255)
     tint = grey(stretched(levels(values), photo.size))

@@ -79,6 +79,13 @@ class Backbone(nn.Module):
         found, output = self._run_tapped(inputs, dict(enumerate(self._stages)))
         return Features(tuple(found[s].permute(0, 2, 3, 1) for s in sorted(found)), output)
 
+    def require(self, *sizes: int) -> None:
+        """Refuse a size that a ViT's patches do not tile."""
+        patch = self.net.patch_embed.patch_size[0] if isinstance(self.net, VisionTransformer) else 1
+        for size in sizes:
+            if size % patch:
+                raise ModelError(f"The backbone cannot read {size} px. Use a multiple of {patch}.")
+
     def channels(self, layers: Sequence[int]) -> int:
         """C of these stages joined."""
         size = self.preprocessing.size

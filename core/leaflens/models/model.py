@@ -89,14 +89,19 @@ def save_model(name: str, card: Card, tensors: dict[str, Tensor], hashes: Iterab
         (draft / HASHES_FILE).write_text("".join(f"{h}\n" for h in sorted(set(hashes))), "ascii")
         (draft / store.CARD_FILE).write_text(card.model_dump_json(indent=2) + "\n", "utf-8")
         if card.backbone.startswith(MODEL_PREFIX):
+            # The name alone could come to mean other weights, here or in another workspace.
             source = store.find(card.backbone.removeprefix(MODEL_PREFIX))
-            if store.is_shipped(source):  # A later release may ship other weights by that name.
-                shutil.copytree(source, draft / _BUNDLED_BACKBONE)
+            shutil.copytree(source, draft / _BUNDLED_BACKBONE)
         draft.rename(folder)
 
 
-@lru_cache(maxsize=8)
 def _load(folder: Path) -> Model:
+    return _build(folder, tuple(file.stat().st_mtime_ns for file in folder.glob("*")))
+
+
+@lru_cache(maxsize=8)
+def _build(folder: Path, version: object) -> Model:
+    """`version` tells a deleted model from a new one of the same name."""
     card = store.read_card(folder)
     classes = len(card.labels)
     try:
@@ -109,8 +114,11 @@ def _load(folder: Path) -> Model:
         head = None
         backbone = backbones.build(card.backbone, size, classes=classes, pretrained=False)
     else:
-        bundled = folder / _BUNDLED_BACKBONE
-        backbone = _load(bundled).backbone if bundled.is_dir() else frozen_backbone(card.backbone)
+        backbone = (
+            _load(folder / _BUNDLED_BACKBONE).backbone
+            if card.backbone.startswith(MODEL_PREFIX)
+            else backbones.frozen(card.backbone)
+        )
         head = SeqRnn(backbone.channels(card.seq_rnn.layers), classes, card.seq_rnn)
     network = head or backbone
     try:

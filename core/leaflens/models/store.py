@@ -24,7 +24,6 @@ def folders() -> dict[str, Path]:
         card.parent.name: card.parent
         for root in (paths.assets(), paths.home())
         for card in sorted((root / "models").glob(f"*/{CARD_FILE}"))
-        if _NAME.fullmatch(card.parent.name)
     }
 
 
@@ -34,11 +33,6 @@ def find(name: str) -> Path:
     if name not in known:
         raise ModelError(f"There is no model named {name}. Choose from: {', '.join(known)}.")
     return known[name]
-
-
-def is_shipped(folder: Path) -> bool:
-    """Whether the folder belongs to the package, and so may change with a release."""
-    return folder.is_relative_to(paths.assets())
 
 
 def vacant_folder(name: str) -> Path:

@@ -35,6 +35,7 @@ class Learner(ABC):
         self.recipe, self.train, self.val = recipe, train, val
         self.labels = tuple(sorted({item.label for item in train}))
         self.read_size = recipe.read_size or recipe.size
+        backbones.frozen(recipe.check_backbone).require(recipe.check_size)
         self._targets = self.label_indices(train).to(runtime.device())
         self._chances = sampling_weights(train)
         self._healthy = np.array([item.label.casefold() == HEALTHY for item in train])
@@ -81,6 +82,7 @@ class CnnLearner(Learner):
     def __init__(self, recipe: Recipe, train: Sequence[Item], val: Sequence[Item]) -> None:
         super().__init__(recipe, train, val)
         self.backbone = backbones.build(recipe.backbone, self.read_size, classes=len(self.labels))
+        self.backbone.require(recipe.size, self.read_size)
         self.network = self.backbone.to(runtime.device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _train_logits(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, float]:
@@ -103,6 +105,7 @@ class SeqRnnLearner(Learner):
         super().__init__(recipe, train, val)
         layers = recipe.seq_rnn.layers
         self.backbone = frozen_backbone(recipe.backbone)
+        self.backbone.require(recipe.size, self.read_size)
         channels = self.backbone.channels(layers)
         self._counts = view_counts(self._chances, recipe.views) + 1
         self._train_cache = FeatureCache(self.backbone, self._viewer, layers)

@@ -11,6 +11,7 @@ from leaflens.data.collection import Collection, Item
 from leaflens.errors import DataError
 from leaflens.models import store, weights
 from leaflens.models.card import Card
+from leaflens.models.gallery import Gallery
 from leaflens.models.model import Model, load_model, save_model
 from leaflens.progress import Progress, silent
 from leaflens.training import loop
@@ -48,7 +49,9 @@ def train(
     tensors = weights.nested({"network": learner.network.state_dict(), "gallery": asdict(gallery)})
     if recipe.int8:
         tensors = weights.quantised(tensors)
-        learner.network.load_state_dict(weights.under("network", weights.restored(tensors)))
+        rounded = weights.restored(tensors)
+        learner.network.load_state_dict(weights.under("network", rounded))
+        gallery = Gallery(**weights.under("gallery", rounded))
     logits, evidence = learner.read_val()
     non_leaves = [item for item in collection.non_leaves if item.split == "val"]
     card = Card(

@@ -2,6 +2,7 @@
 
 import streamlit as st
 from PIL import ImageOps
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from leaflens.errors import PhotoError
 from leaflens.explain import overlay
@@ -48,12 +49,17 @@ def _take(key: str) -> None:
         st.session_state["leaf"] = Leaf.from_upload(file.getvalue(), name)
     except PhotoError as error:
         st.session_state["leaf"] = error
-    # A new key empties the uploader, ready for the next photo.
+    if key == "camera":
+        return
+    # A new key empties the uploader, but Streamlit would hold the file until the session ends.
+    if context := get_script_run_ctx():
+        context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)  # type: ignore[attr-defined]
     st.session_state["taken"] = st.session_state.get("taken", 0) + 1
 
 
 def _examples() -> None:
-    examples = {example.title: example for example in background.example_leaves()}
+    leaves, why_drawn = background.example_leaves()
+    examples = {example.title: example for example in leaves}
     first = next(iter(examples.values()))
     if "leaf" not in st.session_state:
         st.session_state["leaf"] = Leaf.from_example(first)
@@ -67,7 +73,5 @@ def _examples() -> None:
         for title, example in examples.items()
     ]
     templates.mount("examples", thumbnails, on_picked_change=take)
-    if first.drawn:
-        st.caption(
-            "These leaves are drawn. For real photos, run `leaflens data fetch` and restart."
-        )
+    if why_drawn:
+        st.text(f"These leaves are drawn. {why_drawn}")

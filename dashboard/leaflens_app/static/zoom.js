@@ -37,6 +37,7 @@ function zoomTogether(root, view, [width, height]) {
       zoom(Math.exp(-within(event.deltaY, 40) / 120), ...place(event));
     };
     frame.onpointerdown = (event) => {
+      if (event.button) return;
       frame.setPointerCapture(event.pointerId);
       pointers.set(event.pointerId, place(event));
     };

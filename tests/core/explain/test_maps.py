@@ -54,10 +54,10 @@ def test_a_window_with_nothing_in_it_is_not_drawn():
 
 
 @pytest.mark.parametrize("values", [np.zeros((4, 4)), 1 + 0.1 * np.eye(4)])
-def test_a_flat_map_leaves_the_photo_as_it_is(values):
-    photo = Image.new("RGB", (40, 30), "green")
-    assert overlay.is_flat(values)
-    assert overlay.overlay(photo, values.astype("f4")).tobytes() == photo.tobytes()
+def test_a_flat_map_gets_a_caption_and_no_colour(values):
+    drawn = overlay.overlay(Image.new("RGB", (400, 300), "green"), values.astype("f4"))
+    assert drawn.crop((0, 30, 400, 300)).getcolors() == [(400 * 270, (0, 128, 0))]
+    assert drawn.crop((0, 0, 400, 30)).convert("L").getextrema()[1] > 200
 
 
 def test_an_overlay_tints_the_hot_spot_and_lets_the_lesion_show():

@@ -1,7 +1,9 @@
 import os
+import shutil
 import subprocess
 import time
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import pytest
 
 import leaflens
 from leaflens.errors import DataError, ModelError
-from leaflens.models import store
+from leaflens.models import backbones, runtime, store
 from leaflens.training import loop, recipe
 from leaflens.training.train import train
 from leaflens.training.views import Viewer, sampling_weights
@@ -59,6 +61,13 @@ def test_a_killed_command_resumes_and_ends_with_the_same_weights(
     assert weights_of("killed") == weights_of("tiny-cnn")
 
 
+def test_a_name_used_again_means_the_new_model(tiny_recipes, drawn_collection):
+    short = tiny_recipes["seq_rnn"].model_copy(update={"steps": 1})
+    for seed in (1, 2):
+        assert train(short, drawn_collection, "again", seed).card.seed == seed
+        shutil.rmtree(store.find("again"))
+
+
 def test_test_photos_and_a_held_out_crop_are_never_read(tiny_recipes, drawn_collection):
     unreadable = {"file": Path("gone"), "sha256": "0" * 64}
     items = [
@@ -81,9 +90,27 @@ def test_the_papers_recipe_trains_on_the_shipped_cnn_and_keeps_a_copy_of_it(draw
     )
 
 
+@pytest.mark.parametrize("kind", ["cnn", "seq_rnn"])
+def test_training_and_diagnosing_in_bfloat16(tiny_recipes, drawn_collection, monkeypatch, kind):
+    """Most CPUs only emulate it, so no other test is sure to take this path."""
+    monkeypatch.setattr(runtime, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(backbones, "frozen", cache(backbones.frozen.__wrapped__))
+    few = replace(
+        drawn_collection, items=drawn_collection.items[6:9] + drawn_collection.items[19:22]
+    )
+    short = {"steps": 2, "batch": 2, "validations": 1, "views": 0, "transplant": 1}
+    model = train(tiny_recipes[kind].model_copy(update=short), few, f"half-{kind}")
+    result = leaflens.diagnose(few.items[0].file, model, beside=False)
+    assert sum(guess.confidence for guess in result.top) == pytest.approx(1, abs=1e-3)
+    assert [(m.dtype, m.max() > 0) for m in result.maps.values()] == [(np.float32, True)]
+
+
 def test_training_is_refused_before_it_starts(tiny_recipes, drawn_collection):
     with pytest.raises(ModelError, match="already a model named default"):
         train(tiny_recipes["cnn"], drawn_collection, "default")
+    for size in ("size", "read_size", "check_size"):
+        with pytest.raises(ModelError, match="multiple of 14"):
+            train(tiny_recipes["seq_rnn"].model_copy(update={size: 256}), drawn_collection, "new")
     one_label = replace(drawn_collection, items=drawn_collection.items[:13])
     with pytest.raises(DataError, match="needs two labels"):
         train(tiny_recipes["cnn"], one_label, "new")
