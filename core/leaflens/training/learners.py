@@ -79,8 +79,11 @@ class Learner(ABC):
 class CnnLearner(Learner):
     """Fine-tunes every layer."""
 
-    def __init__(self, recipe: Recipe, train: Sequence[Item], val: Sequence[Item]) -> None:
+    def __init__(
+        self, recipe: Recipe, train: Sequence[Item], val: Sequence[Item], seed: int
+    ) -> None:
         super().__init__(recipe, train, val)
+        torch.manual_seed(seed)
         self.backbone = backbones.build(recipe.backbone, self.read_size, classes=len(self.labels))
         self.backbone.require(recipe.size, self.read_size)
         self.network = self.backbone.to(runtime.device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -100,7 +103,12 @@ class SeqRnnLearner(Learner):
     network: SeqRnn
 
     def __init__(
-        self, recipe: Recipe, train: Sequence[Item], val: Sequence[Item], progress: Progress
+        self,
+        recipe: Recipe,
+        train: Sequence[Item],
+        val: Sequence[Item],
+        seed: int,
+        progress: Progress,
     ) -> None:
         super().__init__(recipe, train, val)
         layers = recipe.seq_rnn.layers
@@ -113,6 +121,7 @@ class SeqRnnLearner(Learner):
         views = [(i, n) for i, count in zip(train, self._counts, strict=True) for n in range(count)]
         self._train_cache.fill(views, "Caching train features", progress)
         self._val_cache.fill(plain(val), "Caching val features", progress)
+        torch.manual_seed(seed)  # Only now: a backbone's first load draws random numbers too.
         self.network = SeqRnn(channels, len(self.labels), recipe.seq_rnn).to(runtime.device())
 
     def _train_logits(

@@ -3,8 +3,6 @@
 import logging
 from dataclasses import asdict
 
-import torch
-
 from leaflens import paths
 from leaflens.data import reference
 from leaflens.data.collection import Collection, Item
@@ -34,11 +32,10 @@ def train(
     photos, val = _splits(collection)
     if failures := reference.fetch([*photos, *val], progress):
         raise failures[0]
-    torch.manual_seed(seed)
     learner: Learner = (
-        CnnLearner(recipe, photos, val)
+        CnnLearner(recipe, photos, val, seed)
         if recipe.architecture == "cnn"
-        else SeqRnnLearner(recipe, photos, val, progress)
+        else SeqRnnLearner(recipe, photos, val, seed, progress)
     )
     gallery = make_gallery(learner, progress)
     identity = [(i.sha256, i.label, i.domain, i.split, bool(i.leaf_mask)) for i in (*photos, *val)]
