@@ -42,10 +42,9 @@ def combine(output: SeqRnnOutput, settings: SeqRnnSettings) -> overlay.Map:
     and then one softmax over all cells, so a window of bare background need not get its share.
     The cells of one lesion score almost alike, and smoothing moves the peak from its rim inwards.
     """
-    if settings.combine == "score":
-        scores = output.per_cell(output.scores)[0]
-        heat = (scores - scores.max()).exp()
-    else:
-        heat = output.per_cell(output.weights)[0]
-    smooth = ndimage.gaussian_filter(heat.cpu().numpy(), settings.smoothing)
-    return np.asarray(smooth / smooth.sum())
+    by_score = settings.combine == "score"
+    means = output.per_cell(output.scores if by_score else output.weights)[0].cpu().numpy()
+    heat = ndimage.gaussian_filter(means, settings.smoothing)
+    if by_score:
+        heat = np.exp(heat - heat.max())
+    return np.asarray(heat / heat.sum())

@@ -51,7 +51,7 @@ class SeqRnnSettings(Record):
     combine: Literal["score", "weight"] = "score"
     """How the steps become one map: see `explain.attention.combine`."""
     smoothing: float = Field(default=0.0, ge=0, le=3)
-    """The σ, in cells, of a Gaussian over that map."""
+    """The σ, in cells, of a Gaussian over each cell's mean."""
 
 
 class Calibration(Record):

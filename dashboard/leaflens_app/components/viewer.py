@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _TILE = 96
 _COMBINED = {
-    "score": "All steps combined: one softmax over each cell's mean attention score (ζ)",
+    "score": "All steps combined: a softmax of each cell's mean attention score (ζ)",
     "weight": "All steps combined: each cell's mean λₜ over the windows that cover it",
 }
 _TOP_ACTIVATION = "The 30 features that responded most strongly, added up."
