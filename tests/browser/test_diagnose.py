@@ -140,6 +140,7 @@ def test_the_camera_and_the_examples_on_a_phone(opened):
     example.click()
     expect(verdict(page)).to_contain_text(example.get_attribute("title"))
     page.get_by_text("Use the camera").click()
+    expect(page.locator("video")).to_have_js_property("readyState", 4)
     press(page, "Take Photo")
     expect(verdict(page)).to_contain_text("Camera photo")
     assert page.get_by_test_id("stMain").evaluate("main => main.scrollWidth <= main.clientWidth")

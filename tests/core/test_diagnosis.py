@@ -53,8 +53,11 @@ def test_a_path_bytes_and_a_picture_give_one_answer_from_any_thread(tmp_path):
 def test_the_map_of_a_photo_stored_sideways_lies_on_its_lesions():
     exif = Image.Exif()
     exif[0x0112] = 6
-    stored = encoded(leaf().picture.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif)
-    assert points_at_lesion(leaflens.diagnose(stored).maps["attention"], leaf().lesion_mask)
+    upright = leaf("ringed blotches")
+    stored = encoded(upright.picture.transpose(Image.Transpose.ROTATE_90), exif=exif)
+    attention = leaflens.diagnose(stored).maps["attention"]
+    assert np.array_equal(attention, leaflens.diagnose(upright.picture).maps["attention"])
+    assert points_at_lesion(attention, upright.lesion_mask)
 
 
 def test_the_far_end_of_a_long_photo_is_seen():

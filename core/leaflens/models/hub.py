@@ -28,6 +28,8 @@ def weights_file(name: str, progress: Progress | None = None) -> Path:
     if isinstance(cached, str):
         return Path(cached)
     try:
+        # The download retries for half a minute when there is no network. This asks only once.
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(repository, _FILE))
         bar = _bar(progress) if progress else None
         return Path(huggingface_hub.hf_hub_download(repository, _FILE, tqdm_class=bar))
     except Exception as error:  # Its HTTP client's errors share no base class with its own.
