@@ -8,7 +8,6 @@ import pytest
 from PIL import Image, ImageDraw
 
 import leaflens
-from leaflens.evaluation.localisation import points_at_lesion
 from leaflens.models import backbones
 from leaflens.models.card import DINOV2_SMALL
 from support import encoded, leaf
@@ -57,7 +56,8 @@ def test_the_map_of_a_photo_stored_sideways_lies_on_its_lesions():
     stored = encoded(upright.picture.transpose(Image.Transpose.ROTATE_90), exif=exif)
     attention = leaflens.diagnose(stored).maps["attention"]
     assert np.array_equal(attention, leaflens.diagnose(upright.picture).maps["attention"])
-    assert points_at_lesion(attention, upright.lesion_mask)
+    mask = np.asarray(Image.fromarray(upright.lesion_mask).resize((336, 252)))
+    assert attention[mask].sum() > 3 * mask.mean()
 
 
 def test_the_far_end_of_a_long_photo_is_seen():

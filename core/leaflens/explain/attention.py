@@ -11,6 +11,8 @@ from leaflens.models.card import SeqRnnSettings
 from leaflens.models.seq_rnn import SeqRnnOutput
 from leaflens.models.windows import Windows
 
+_FULL_COLOUR = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Steps:
@@ -28,10 +30,15 @@ class Steps:
         return cls(weights.cpu().numpy(), output.windows)
 
     def levels(self) -> overlay.Map:
-        """Every λ_t for drawing, on one scale, so that a window with little to see stays faint."""
-        peaks = self.weights.max((2, 3), keepdims=True)
-        own = np.array([[overlay.levels(lam) for lam in way] for way in self.weights])
-        return np.asarray(own * peaks / peaks.max(), np.float32)
+        """Every λ_t for drawing: 0 at an even share of the window, and 1 at 16 times that.
+
+        The scale is logarithmic, or a window that clips one cell of a lesion would outshine the
+        window that covers all of it.
+        """
+        cells = self.windows.side**2
+        drawn = np.log(np.maximum(self.weights * cells, 1)) / np.log(_FULL_COLOUR)
+        telling = np.array([[not overlay.is_flat(lam) for lam in way] for way in self.weights])
+        return np.asarray(drawn.clip(max=1) * telling[..., None, None], np.float32)
 
 
 def combine(output: SeqRnnOutput, settings: SeqRnnSettings) -> overlay.Map:

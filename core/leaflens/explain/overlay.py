@@ -13,7 +13,7 @@ from leaflens import images
 
 Map = NDArray[np.float32]
 
-OPACITY = 0.6
+OPACITY = 0.5
 THRESHOLD = 0.1
 NO_EVIDENCE = "No clear evidence: this map is almost flat."
 _LONGEST = 1024

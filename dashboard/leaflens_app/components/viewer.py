@@ -6,7 +6,7 @@ import numpy as np
 
 from leaflens.errors import LeafLensError
 from leaflens.explain import overlay
-from leaflens.models.card import Card
+from leaflens.models.card import HEALTHY, Card
 from leaflens_app.components import templates, verdict
 from leaflens_app.leaf import Leaf
 
@@ -54,6 +54,8 @@ def _panel(leaf: Leaf, result: "Diagnosis | LeafLensError", card: Card) -> dict[
         method = _COMBINED[card.seq_rnn.combine] + (
             ", smoothed." if card.seq_rnn.smoothing else "."
         )
+    if result.top[0].label.casefold() == HEALTHY:
+        method = f"Even a healthy leaf has a peak: colour is not disease. {method}"
     return panel | {
         "answer": str(result.top[0]),
         "reason": result.message,

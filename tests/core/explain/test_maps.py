@@ -49,7 +49,7 @@ def test_smoothing_moves_the_peak_from_a_lesions_rim_to_its_middle():
 
 def test_a_window_with_nothing_in_it_is_not_drawn():
     levels = Steps.of(reading(torch.tensor([[5.0, 1, 1], [1, 1, 1]]).log(), 2)).levels()
-    assert levels[0, 0, 0, 0] > 0.7
+    assert levels[0, 0].ravel() == pytest.approx([np.log(2.5) / np.log(16), 0, 0, 0])
     assert not levels[:, 1].any()
 
 
