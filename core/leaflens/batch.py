@@ -80,9 +80,11 @@ def save_maps(result: "Diagnosis", folder: Path) -> dict[str, str]:
 
 
 def check_table_name(file: Path) -> None:
-    """Refuse a photo's name: `--csv *.jpg` would otherwise write over the first photo."""
+    """Refuse a missing folder, or a photo's name: `--csv *.jpg` would overwrite the first one."""
     if file.suffix.lower() in images.SUFFIXES:
         raise DataError(f"{file} is named as a photo. Give the table a name that ends in .csv.")
+    if not file.parent.is_dir():
+        raise DataError(f"There is no folder {file.parent} for the table. Create it first.")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from leaflens import images
-from leaflens.errors import ModelError
+from leaflens.errors import ModelError, PhotoError
 from leaflens.explain import overlay
 from leaflens.explain.attention import Steps, combine
 from leaflens.explain.overlay import Map
@@ -91,6 +91,8 @@ class Diagnosis:
         """The photo with one of `maps` drawn over it."""
         if self.picture is None or name not in self.maps:
             raise ModelError(f"{self.path} has no map {name}. It has: {', '.join(self.maps)}.")
+        if self.status == "not_a_leaf":
+            return overlay.captioned(self.picture, "No leaf was found.")
         return overlay.overlay(self.picture, self.maps[name])
 
     def to_dict(self) -> dict[str, object]:
@@ -134,8 +136,12 @@ def diagnose(
         picture = images.from_picture(photo, name or "The photo")
     elif isinstance(photo, bytes):
         picture = images.decode(photo, name or "The photo")
-    else:
+    elif isinstance(photo, str | os.PathLike):
         picture, name = images.load(Path(photo)), name or os.fspath(photo)
+    else:
+        raise PhotoError(
+            f"A {type(photo).__name__} is no photo. Give a path, bytes or a Pillow image."
+        )
     passes, first = Passes(picture), _loaded(model)
     result = examine(passes, first, name or "photo")
     if beside is False:

@@ -77,7 +77,7 @@ def decode(data: bytes, name: str, side: int = WORKING_SIDE) -> Image.Image:
             raise Image.DecompressionBombError
         # An interrupted copy can end in zeros, which libjpeg would decode as more picture.
         if is_jpeg and data.endswith(bytes(64)) and data.find(_JPEG_END, stream.tell()) < 0:
-            raise EOFError("its end is blank")
+            raise EOFError
         if image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
             raise PhotoError(f"{name} is a camera's RAW file. Export it as JPEG or TIFF.")
         if colour.is_hdr(image.info):
@@ -131,9 +131,7 @@ def _explained(name: str) -> Iterator[None]:
             "Use JPEG, PNG, HEIC, WebP, AVIF, TIFF, BMP or GIF."
         ) from error
     except Exception as error:  # On damaged bytes the decoders raise almost any type.
-        raise PhotoError(
-            f"{name} is cut off or damaged ({str(error).strip()}). Copy it from the camera again."
-        ) from error
+        raise PhotoError(f"{name} is cut off or damaged. Copy it from the camera again.") from error
 
 
 def _as_shown(source: Image.Image, side: int) -> Image.Image:

@@ -64,7 +64,7 @@ def diagnose(
         batch.check_table_name(csv)
     if found.skipped:
         terminal.err.print(
-            f"Skipped {len(found.skipped)} file(s) that are not photos, such as {found.skipped[0]}."
+            f"Skipped {len(found.skipped)} file(s) not named as photos, such as {found.skipped[0]}."
         )
     from leaflens import load_model
 

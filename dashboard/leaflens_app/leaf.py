@@ -26,7 +26,8 @@ class Leaf:
     picture: Image.Image
     shown: str
     """The photo as an address, in more detail than the models see, for zooming."""
-    note: str = ""
+    label: str | None = None
+    """An example's label in its data set."""
     drawn: bool = False
     answers: dict[str, "Diagnosis | LeafLensError"] = field(default_factory=dict)
 
@@ -41,7 +42,9 @@ class Leaf:
     def from_example(cls, example: Example) -> "Leaf":
         """An example leaf."""
         shown = overlay.data_url(example.picture)
-        return cls(f"Example: {example.title}", example.picture, shown, example.note, example.drawn)
+        return cls(
+            f"Example: {example.title}", example.picture, shown, example.label, not example.label
+        )
 
     def answer(self, model: str) -> "Diagnosis | LeafLensError":
         """One model's diagnosis, or why it cannot give one."""

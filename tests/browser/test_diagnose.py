@@ -83,7 +83,8 @@ def test_a_pathologist_uploads_a_photo_and_steps_through_the_attention(uploaded)
     assert coloured(window) > 0
     forward = pixels(window)
     press(page, "Backward")
-    expect(page.locator(".count")).to_have_text(f"Step {25 - strongest} of 25")
+    expect(page.locator(".count")).to_have_text(f"Step {strongest + 1} of 25")
+    press(page, f"Go to step {25 - strongest}")  # The same window, read on the way back.
     assert pixels(window) != forward
 
     page.get_by_label("Step", exact=True).fill("22")

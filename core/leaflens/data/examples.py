@@ -21,12 +21,12 @@ _REAL = (
 
 @dataclass(frozen=True)
 class Example:
-    """A picture, and what to say of it."""
+    """A real photo with its label, or a drawn leaf."""
 
     title: str
-    note: str
     picture: Image.Image
-    drawn: bool
+    label: str | None = None
+    """What the data set calls it. A drawn leaf has none."""
 
 
 def real_items() -> list[Item]:
@@ -43,12 +43,7 @@ def real() -> list[Example]:
     if failures := reference.fetch(items):
         raise failures[0]
     return [
-        Example(
-            f"{item.crop.capitalize()}, {item.label}",
-            f"A test photo from PlantDoc (CC BY 4.0), labelled there as {item.label}.",
-            item.picture(),
-            drawn=False,
-        )
+        Example(f"{item.crop.capitalize()}, {item.label}", item.picture(), item.label)
         for item in items
     ]
 
@@ -56,6 +51,6 @@ def real() -> list[Example]:
 def drawings() -> list[Example]:
     """One drawn leaf for each symptom."""
     return [
-        Example(f"Drawn: {name}", "Not a photo.", drawn.draw(name, seed).picture, drawn=True)
+        Example(f"Drawn: {name}", drawn.draw(name, seed).picture)
         for seed, name in enumerate(drawn.SYMPTOMS)
     ]

@@ -57,23 +57,25 @@ def grey(drawn: Map) -> Image.Image:
 
 def overlay(picture: Image.Image, values: Map) -> Image.Image:
     """The photo in its own shape, with the map over it. A flat map is said, not drawn."""
-    photo = images.fit(picture, _LONGEST).copy()
     if is_flat(values):
-        ImageDraw.Draw(photo).text(
-            (6, 6),
-            NO_EVIDENCE,
-            "white",
-            stroke_width=2,
-            stroke_fill="black",
-            font_size=max(10, photo.width // 30),
-        )
-        return photo
+        return captioned(picture, NO_EVIDENCE)
+    photo = images.fit(picture, _LONGEST).copy()
     colours = palette().copy()
     colours[:, 3] = colours[:, 3] * OPACITY * (np.arange(256) >= THRESHOLD * 255)
     tint = grey(stretched(levels(values), photo.size))
     tint.putpalette(colours.tobytes(), "RGBA")
     tint = tint.convert("RGBA")
     photo.paste(tint, mask=tint)
+    return photo
+
+
+def captioned(picture: Image.Image, text: str) -> Image.Image:
+    """The photo with a line of text in place of a map."""
+    photo = images.fit(picture, _LONGEST).copy()
+    size = max(10, photo.width // 30)
+    ImageDraw.Draw(photo).text(
+        (6, 6), text, "white", stroke_width=2, stroke_fill="black", font_size=size
+    )
     return photo
 
 

@@ -19,7 +19,7 @@ def choose_leaf() -> Leaf | None:
     with own:
         # No `type`: phones save HEIC under any name, and a photo is known by its content.
         st.file_uploader(
-            "Your photo: one leaf, in focus, filling the frame",
+            "Drop a photo here: one leaf, in focus, filling the frame",
             key=_uploader_key(),
             on_change=_take,
             args=[_uploader_key()],

@@ -20,7 +20,7 @@ def word(leaf: Leaf, result: "Diagnosis") -> str:
 
 def show(leaf: Leaf, result: "Diagnosis", other: "Diagnosis | LeafLensError", card: Card) -> None:
     """The Seq-RNN's answer, and whether the CNN agrees."""
-    second = None if isinstance(other, LeafLensError) or leaf.drawn else other.label
+    second = None if isinstance(other, LeafLensError) or leaf.drawn else other
     templates.show(
         "verdict.html", leaf=leaf, result=result, word=word(leaf, result), second=second, card=card
     )

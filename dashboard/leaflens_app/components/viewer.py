@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _TILE = 96
 _COMBINED = {
-    "score": "All steps combined: a softmax of each cell's mean attention score (ζ)",
-    "weight": "All steps combined: each cell's mean λₜ over the windows that cover it",
+    "score": "A softmax over the mean attention score (ζ) of each patch of the photo",
+    "weight": "The mean attention weight (λₜ) of each patch, over the windows that cover it",
 }
 _TOP_ACTIVATION = "The 30 features that responded most strongly, added up."
 
@@ -49,18 +49,20 @@ def _panel(leaf: Leaf, result: "Diagnosis | LeafLensError", card: Card) -> dict[
     if not result.top:
         return panel | {"note": "No map is drawn without a leaf."}
     (values,) = result.maps.values()
-    method = _TOP_ACTIVATION
+    note, method = _TOP_ACTIVATION, ""
     if card.seq_rnn:
+        note = "Where it paid most attention, over all its steps."
         method = _COMBINED[card.seq_rnn.combine] + (
             ", smoothed." if card.seq_rnn.smoothing else "."
         )
     if result.top[0].label.casefold() == HEALTHY:
-        method = f"Even a healthy leaf has a peak: colour is not disease. {method}"
+        note += " Even a healthy leaf has a peak: colour is not disease."
     return panel | {
         "answer": str(result.top[0]),
         "reason": result.message,
         "map": overlay.data_url(overlay.grey(overlay.levels(values))),
-        "note": overlay.NO_EVIDENCE if overlay.is_flat(values) else method,
+        "note": overlay.NO_EVIDENCE if overlay.is_flat(values) else note,
+        "method": method,
     }
 
 

@@ -48,6 +48,8 @@ function explore(root, data, state, photo, tiles) {
     cells.forEach((cell, index) => (cell.ariaCurrent = index === state.at));
     Object.assign(find(".step"), { max: last + 1, value: step + 1 });
     find(".count").textContent = `Step ${step + 1} of ${last + 1}`;
+    find(".previous").disabled = step === 0;
+    find(".next").disabled = step === last;
     find(".play").textContent = state.timer ? "Pause" : "Play";
   }
 
@@ -71,11 +73,12 @@ function explore(root, data, state, photo, tiles) {
   find(".step").oninput = (event) => go(event.target.value - 1);
   find(".previous").onclick = () => go(turned(state.at) - 1);
   find(".next").onclick = () => go(turned(state.at) + 1);
-  find(".play").onclick = () => (state.timer ? go(turned(state.at)) : go(turned(state.at) % last || 0, true));
+  find(".play").onclick = () => (state.timer ? go(turned(state.at)) : go(turned(state.at) < last ? turned(state.at) : 0, true));
   root.querySelectorAll(".ways button").forEach((button, way) => {
     button.onclick = () => {
+      const step = turned(state.at);
       state.way = way;
-      go(turned(state.at));
+      go(step);
       draw();
     };
   });

@@ -11,9 +11,9 @@ function showPanel(figure, panel) {
   figure.querySelector("canvas").width = 0;
 }
 
-// A very long photo gets a frame of a usual shape, so that there is room to zoom in on it.
+// A tall or very long photo gets a frame of a usual shape: it fits the screen, with room to zoom.
 function shapeFrames(root, aspect) {
-  const frame = Math.max(0.75, Math.min(1.8, aspect));
+  const frame = Math.max(0.95, Math.min(1.8, aspect));
   const size = [Math.min(1, aspect / frame), Math.min(1, frame / aspect)];
   for (const part of root.querySelectorAll(".panels, .walk")) {
     part.style.cssText = `--frame: ${frame}; --width: ${100 * size[0]}%; --height: ${100 * size[1]}%`;
@@ -25,8 +25,12 @@ async function render(root, data) {
   const turn = ++state.renders;
   const figures = [...root.querySelectorAll(".map")];
   data.panels.forEach((panel, index) => showPanel(figures[index], panel));
+  const { method } = data.panels[1];
+  root.querySelector(".method").textContent = method ?? "";
+  root.querySelector("details").hidden = !method;
   root.querySelector(".name").textContent = data.name;
   root.querySelector(".explorer").hidden = !data.steps;
+  root.querySelector(".bar").hidden = !data.panels.some((panel) => panel.map);
   for (const image of root.querySelectorAll("img")) image.src = data.photo;
   zoomTogether(root, state.view, shapeFrames(root, data.aspect));
   const legend = new ImageData(Uint8ClampedArray.from(data.palette), 256);
