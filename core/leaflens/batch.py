@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,13 +71,15 @@ def save_maps(result: "Diagnosis", folder: Path) -> dict[str, str]:
     # The hash keeps apart photos of one name in two folders.
     stem = re.sub(r"[^\w-]+", "_", source.stem)[:40]
     stem += "-" + hashlib.sha256(os.fsencode(source.absolute())).hexdigest()[:8]
-    written = {}
-    for name, values in result.maps.items():
+
+    def write(name: str) -> str:
         file = folder / f"{stem}.{name}.npy"
-        np.save(file, values)
+        np.save(file, result.maps[name])
         result.overlay(name).save(file.with_suffix(".png"), compress_level=1)
-        written[name] = str(file)
-    return written
+        return str(file)
+
+    with ThreadPoolExecutor() as pool:  # Encoding a PNG takes longer than the CNN does.
+        return dict(zip(result.maps, pool.map(write, result.maps), strict=True))
 
 
 def check_table_name(file: Path) -> None:

@@ -12,8 +12,8 @@ answers.markdown("""
 
 - **Likely**: the photo is like the training photos, and the model is confident enough that most
   such answers were right on photos that it had not seen. Some are still wrong.
-- **Unsure**: confidence is low, or the photo is unlike the training photos. The best guess is shown
-  with the reason. Do not act on it alone.
+- **Unsure**: confidence is low, the photo is unlike the training photos, or a leaf that reads as
+  healthy has marks. The best guess is shown with the reason. Do not act on it alone.
 - **Not a leaf**: nothing in the photo is like a leaf, so there is no diagnosis.
 
 A model can only name the labels listed below. **Healthy** means none of those diseases: nutrient,
