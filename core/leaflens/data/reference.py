@@ -15,6 +15,7 @@ from leaflens.progress import Progress, silent, tracked
 
 NAME = "reference"
 LICENCE = "CC BY-SA 4.0; trained on PlantVillage (CC BY-SA 3.0) and PlantDoc (CC BY 4.0)"
+_COLUMNS = ("path", "sha256", "label", "crop", "domain", "split", "group")
 _CONNECTIONS = 8
 
 
@@ -27,17 +28,24 @@ def load() -> Collection:
             "Point it at the reference data, or unset it to download the photos."
         )
     source = root / "reference.csv" if root else paths.assets() / "reference.csv.xz"
-    rows = pd.read_csv(source, dtype=str, keep_default_na=False).to_dict("records")
+    columns = [*_COLUMNS, "leaf_mask" if root else "url"]
+    try:
+        table = pd.read_csv(source, usecols=columns, dtype=str, keep_default_na=False)
+    except ValueError as error:
+        raise DataError(
+            f"{source} is not the reference table: it must be comma-separated UTF-8 whose first "
+            f"row names {', '.join(columns)}. Restore the original, or unset LEAFLENS_DATA."
+        ) from error
     downloads = paths.cache() / "photos"
     items = [
         Item(
-            **{key: row[key] for key in ("path", "sha256", "label", "crop", "domain", "split")},
-            group=row["group"],
+            **{key: row[key] for key in _COLUMNS},
             file=root / row["path"] if root else downloads / f"{row['sha256']}.jpg",
             leaf_mask=root / row["leaf_mask"] if root and row["leaf_mask"] else None,
             url="" if root else row["url"],
         )
-        for row in rows
+        for row in table.to_dict("records")
+        if row["path"]
     ]
     return Collection(NAME, tuple(items), LICENCE, _non_leaves(root) if root else ())
 

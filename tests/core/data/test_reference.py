@@ -106,6 +106,9 @@ def test_a_wrong_data_folder_is_explained(tmp_path, monkeypatch):
     monkeypatch.setenv("LEAFLENS_DATA", str(tmp_path))
     with pytest.raises(DataError, match=r"has no reference\.csv"):
         reference.load()
+    (tmp_path / "reference.csv").write_text("path;label\na.jpg;rust\n", "utf-8")
+    with pytest.raises(DataError, match="comma-separated"):
+        reference.load()
 
 
 def test_restricting_a_collection(drawn_collection):
