@@ -17,7 +17,7 @@ from leaflens.explain.attention import Steps, combine
 from leaflens.explain.overlay import Map
 from leaflens.explain.top_activation import top_activation
 from leaflens.models import calibration, store
-from leaflens.models.card import HEALTHY
+from leaflens.models.card import is_healthy
 from leaflens.models.gallery import Likeness
 from leaflens.models.model import Model, Passes, load_model
 
@@ -181,7 +181,7 @@ def examine(passes: Passes, model: Model, path: str, *, drawn: bool = False) -> 
         )
     else:
         status, message = "ok", ""
-    if top and top[0].label.casefold() == HEALTHY and not drawn:
+    if top and is_healthy(top[0].label) and not drawn:
         message = f"{message} {_HEALTHY_MEANS}".strip()
     return Diagnosis(
         path, model.name, status, message, top, passes.picture, reading.maps, reading.steps

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from leaflens.models.card import HEALTHY, Calibration
+from leaflens.models.card import Calibration, is_healthy
 from leaflens.models.gallery import Likeness
 
 _LEAST_CONFIDENCE = 0.5  # Under this, the answer is more likely wrong than right.
@@ -28,7 +28,7 @@ def doubt(label: str, likeness: Likeness, evidence: float, limits: Calibration) 
     if likeness.cosine < limits.min_familiarity or likeness.strangeness > limits.max_strangeness:
         return Doubt.UNFAMILIAR
     most = limits.max_healthy_evidence
-    if label.casefold() == HEALTHY and most is not None and evidence > most:
+    if is_healthy(label) and most is not None and evidence > most:
         return Doubt.MARKED
     return None
 

@@ -19,6 +19,11 @@ _BACKBONE_NAMES = {
 }
 
 
+def is_healthy(label: str) -> bool:
+    """Whether a label, which is the user's own string, means no disease."""
+    return label.casefold() == HEALTHY
+
+
 class Record(BaseModel):
     """Frozen settings that refuse a misspelt key."""
 

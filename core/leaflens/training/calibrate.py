@@ -8,7 +8,7 @@ from torch import Tensor
 
 from leaflens.data.collection import Item
 from leaflens.models import backbones, calibration
-from leaflens.models.card import HEALTHY, Calibration
+from leaflens.models.card import Calibration, is_healthy
 from leaflens.models.gallery import Gallery
 from leaflens.progress import Progress
 from leaflens.training.cache import FeatureCache
@@ -73,7 +73,7 @@ def calibrate(
 
 
 def _healthy_ceiling(learner: Learner, evidence: Tensor) -> float | None:
-    rows = [row for row, item in enumerate(learner.val) if item.label.casefold() == HEALTHY]
+    rows = [row for row, item in enumerate(learner.val) if is_healthy(item.label)]
     if not (rows and learner.recipe.architecture == "seq_rnn" and learner.recipe.evidence):
         return None
     return calibration.ceiling(evidence[rows], [learner.val[row].domain for row in rows], _UNMARKED)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from leaflens.data.collection import Item
 from leaflens.models import backbones, runtime
 from leaflens.models.backbones import Backbone
-from leaflens.models.card import HEALTHY
+from leaflens.models.card import is_healthy
 from leaflens.models.model import frozen_backbone
 from leaflens.models.seq_rnn import SeqRnn
 from leaflens.progress import Progress
@@ -38,7 +38,7 @@ class Learner(ABC):
         backbones.frozen(recipe.check_backbone).require(recipe.check_size)
         self._targets = self.label_indices(train).to(runtime.device())
         self._chances = sampling_weights(train)
-        self._healthy = np.array([item.label.casefold() == HEALTHY for item in train])
+        self._healthy = np.array([is_healthy(item.label) for item in train])
         foliage = tuple(compress(train, self._healthy))
         self._viewer = Viewer(recipe.size, recipe.augmentation, foliage)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from leaflens.errors import LeafLensError
 from leaflens.explain import overlay
-from leaflens.models.card import HEALTHY, Card
+from leaflens.models.card import Card, is_healthy
 from leaflens_app.components import templates, verdict
 from leaflens_app.leaf import Leaf
 
@@ -55,7 +55,7 @@ def _panel(leaf: Leaf, result: "Diagnosis | LeafLensError", card: Card) -> dict[
         method = _COMBINED[card.seq_rnn.combine] + (
             ", smoothed." if card.seq_rnn.smoothing else "."
         )
-    if result.top[0].label.casefold() == HEALTHY:
+    if is_healthy(result.top[0].label):
         note += " Even a healthy leaf has a peak: colour is not disease."
     return panel | {
         "answer": str(result.top[0]),
